@@ -1,0 +1,24 @@
+"""Find, verify and design topological bands and fractional Chern insulators."""
+
+from importlib import import_module
+from typing import Any
+
+# Names resolve on first use, so that the command line starts without NumPy.
+_HOMES = {
+    "InputError": "errors",
+    "Lattice": "lattice.lattice",
+    "Cluster": "lattice.cluster",
+    "model": "formats.open",
+    "tight_binding": "models.builder",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'chernforge' has no attribute {name!r}")
+    return getattr(import_module(f"chernforge.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

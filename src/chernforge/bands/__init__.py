@@ -1,0 +1,1 @@
+"""Invariants, quantum geometry and form factors."""

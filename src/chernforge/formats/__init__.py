@@ -1,0 +1,1 @@
+"""Model files, Wannier90 and other packages' models."""

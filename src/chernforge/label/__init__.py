@@ -1,0 +1,1 @@
+"""The one labeller, called by commands, studies and learners."""

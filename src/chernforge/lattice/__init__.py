@@ -1,0 +1,1 @@
+"""Lattices, and finite clusters with their momenta."""

@@ -1,0 +1,1 @@
+"""Statistics, prototypes and form-factor learning."""

@@ -1,0 +1,1 @@
+"""Exact diagonalization of a projected band, and the rules that name its phase."""

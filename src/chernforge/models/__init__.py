@@ -1,0 +1,1 @@
+"""Families of Bloch Hamiltonians, and the catalogue."""

@@ -1,0 +1,55 @@
+"""What every family of Bloch Hamiltonians offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from chernforge.arrays import Array, Samples
+from chernforge.errors import located, unknown_name
+from chernforge.lattice.lattice import Lattice
+from chernforge.models.parameters import Value, read_number, read_real
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model(ABC):
+    """A family H(k) = sum_a c_a(parameters) M_a(k), at one point of its parameters."""
+
+    name: str = "model"
+    parameters: Mapping[str, Value]
+    units: Mapping[str, str] = field(default_factory=dict)
+    """The unit of each parameter that has one, and under "energy" that of energies."""
+
+    def set(self, /, **values: object) -> Self:
+        """A copy with other parameter values. A real parameter stays real and a complex one complex."""
+        parameters = dict(self.parameters)
+        for name, value in values.items():
+            if name not in parameters:
+                raise unknown_name("parameter", name, parameters)
+            with located(f"parameter {name}"):
+                is_complex = isinstance(parameters[name], complex)
+                parameters[name] = read_number(value) if is_complex else read_real(value)
+        return replace(self, parameters=parameters)
+
+    def at(self, samples: Samples, index: int) -> Self:
+        """The model at one of `samples`."""
+        return self.set(**{name: values[index].item() for name, values in samples.items()})
+
+    @property
+    @abstractmethod
+    def lattice(self) -> Lattice: ...
+
+    @property
+    @abstractmethod
+    def band_parameters(self) -> tuple[str, ...]:
+        """The parameters that enter H(k), as opposed to the interaction alone."""
+
+    @abstractmethod
+    def energies(self, k: ArrayLike) -> Array:
+        """Ascending band energies (..., bands) at reduced momenta (..., dimension)."""
+
+    @abstractmethod
+    def document(self) -> dict[str, Any]:
+        """The content of a model file that gives this model."""

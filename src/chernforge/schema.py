@@ -1,0 +1,101 @@
+"""Strict tables of settings, read from TOML, with errors that name the place and the cause."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from chernforge.errors import InputError, unknown_name
+
+LARGEST_TOML_BYTES = 50_000_000
+
+
+class Table(BaseModel):
+    """A table of a model or study file. Unknown keys and non-finite numbers are errors."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, content: Mapping[str, Any]) -> Self:
+        """Validate `content`, raising one `InputError` for the most telling fault."""
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            raise InputError(_explain(cls, content, error.errors())) from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The content of a TOML file. Call it inside `located(path)`."""
+    try:
+        if path.stat().st_size > LARGEST_TOML_BYTES:
+            raise InputError(f"the file is larger than the limit of {LARGEST_TOML_BYTES // 10**6} MB")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError("the file is not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise InputError("the file is nested too deeply") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"not valid TOML: {error}") from None
+
+
+def _explain(table: type[Table], content: Mapping[str, Any], faults: list[Any]) -> str:
+    for fault in faults:
+        if (slipped := _slipped_key(table, content, fault)) is not None:
+            header = fault["loc"][0]
+            return f"the top-level key {slipped!r} slipped under the [{header}] header; move it above it"
+    # A misspelt key also leaves the intended one missing; the misspelling is the cause.
+    fault = min(faults, key=lambda fault: fault["type"] != "extra_forbidden")
+    *parents, key = fault["loc"] or ("",)
+    if fault["type"] == "extra_forbidden":
+        place, cause = parents, str(unknown_name("key", key, _keys_under(table, parents)))
+    elif fault["type"] == "missing" and isinstance(key, str):
+        place, cause = parents, f"the key {key!r} is missing"
+    elif fault["type"] == "value_error":
+        place, cause = fault["loc"], str(fault["ctx"]["error"])
+    else:
+        place, cause = (
+            fault["loc"],
+            f"{fault['msg'][0].lower()}{fault['msg'][1:]}, got {fault['input']!r:.80}",
+        )
+    return ": ".join(filter(None, [_describe_place(content, place), cause]))
+
+
+def _slipped_key(table: type[Table], content: Mapping[str, Any], fault: Any) -> str | None:
+    header, *below = fault["loc"] or ("",)
+    keys = [part for part in below if isinstance(part, str)]
+    if not keys or keys[0] not in table.model_fields or keys[0] in content:
+        return None
+    return None if keys[0] in _keys_under(table, [header]) else keys[0]
+
+
+def _describe_place(content: Any, place: list[Any]) -> str:
+    """The path as the user wrote it, without the names that pydantic gives to a union's members."""
+    described = ""
+    for part in place:
+        if isinstance(content, Mapping) and part in content:
+            described += f".{part}"
+        elif isinstance(content, list | tuple) and isinstance(part, int) and part < len(content):
+            described += f"[{part + 1}]"
+        else:
+            continue
+        content = content[part]
+    return described.lstrip(".")
+
+
+def _keys_under(table: type[Table], place: list[Any]) -> list[str]:
+    tables = [table]
+    for part in place:
+        fields = [known.model_fields[part] for known in tables if part in known.model_fields]
+        if fields:
+            tables = [inner for field in fields for inner in _tables_in(field.annotation)]
+    return list(dict.fromkeys(key for known in tables for key in known.model_fields))
+
+
+def _tables_in(annotation: Any) -> list[type[Table]]:
+    if isinstance(annotation, type) and issubclass(annotation, Table):
+        return [annotation]
+    return [table for argument in get_args(annotation) for table in _tables_in(argument)]
