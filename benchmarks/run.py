@@ -24,7 +24,8 @@ def line(row: Row) -> str:
     ratio = row.peer_seconds / row.seconds
     target = "" if row.target is None else f"{row.target:.3g}{'' if ratio >= row.target else ' (missed)'}"
     shown = f"{ratio:.0f}" if ratio >= 100 else f"{ratio:.3g}"
-    return f"| {row.job} | {duration(row.seconds)} | {row.peer} | {duration(row.peer_seconds)} | {shown} | {target} |"
+    cells = [row.job, duration(row.seconds), row.peer, duration(row.peer_seconds), shown, target]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:

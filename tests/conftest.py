@@ -9,7 +9,7 @@ from chernforge.cli import main
 
 @pytest.fixture
 def command(capsys):
-    """Run the command line in this process; the result has `status`, `out`, `err` and, with --json, `json`."""
+    """Run the command line here; the result has `status`, `out`, `err` and, with --json, `json`."""
 
     def run(*arguments):
         capsys.readouterr()
