@@ -1,17 +1,44 @@
 """Named models."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from importlib import import_module
 
 from chernforge.errors import InputError, located, unknown_name
 from chernforge.models.model import Model
-from chernforge.models.parameters import read_real
+from chernforge.models.parameters import Value, read_real
 
 # The module that holds each model's function. Its docstring describes the model, and its arguments are
 # the whole numbers that fix the model's structure (say, a count of layers).
-_HOMES = {"haldane": "lattices", "checkerboard": "lattices"}
+_HOMES = {
+    "haldane": "lattices",
+    "checkerboard": "lattices",
+}
 NAMES = tuple(_HOMES)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What the catalogue says of a model. `structure` holds the defaults of its whole numbers."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Value]
+    structure: Mapping[str, int]
+    units: Mapping[str, str]
+
+
+def entries() -> list[Entry]:
+    return [entry(name) for name in NAMES]
+
+
+def entry(name: str) -> Entry:
+    build = factory(name)
+    model = build()
+    structure = {key: argument.default for key, argument in inspect.signature(build).parameters.items()}
+    description = " ".join((inspect.getdoc(build) or "").split("\n\n")[0].split())
+    return Entry(name, description, model.parameters, structure, model.units)
 
 
 def factory(name: str) -> Callable[..., Model]:
