@@ -1,0 +1,83 @@
+"""What a section of the report is made of. Every string is plain text, and is escaped on the page."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chernforge.report.style import STYLE
+
+
+@dataclass(frozen=True)
+class Picture:
+    source: str
+    """The image as a data URL."""
+    caption: str
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table. Floats are shown to four digits, and None and NaN as a dash."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Text in fixed-width type, such as a decision tree or a model file."""
+
+    text: str
+    caption: str = ""
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Widget:
+    """Markup that goes on the page unescaped. It must load nothing, and hold no unescaped text of a user's."""
+
+    html: str
+    caption: str = ""
+
+
+Part = str | Picture | Rows | Listing | Widget
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: Sequence[Part]
+    """A string is a paragraph. Pictures that are not wide stand two in a row."""
+    answer: Sequence[str] = ()
+    """Sentences for the answer at the top of the page, which the command prints too."""
+
+
+def figure(
+    plot: Callable[..., object],
+    /,
+    *arguments: Any,
+    caption: str,
+    size: tuple[float, float] = (5.2, 3.7),
+    panels: tuple[int, int] = (1, 1),
+    projection: str | None = None,
+    **keywords: Any,
+) -> Picture:
+    """What `plot(axis, *arguments, **keywords)` draws; with several `panels` it gets an array of axes.
+
+    `size` is in inches, and a width over 7 takes the whole row, which is 10.6. Dollar signs are not
+    mathematics here: write symbols in Unicode.
+    """
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    image = io.BytesIO()
+    with matplotlib.rc_context(STYLE):
+        canvas = Figure(figsize=size, layout="constrained")
+        plot(canvas.subplots(*panels, subplot_kw={"projection": projection}), *arguments, **keywords)
+        canvas.savefig(image, format="png", dpi=150, metadata={"Software": None})
+    return Picture(
+        f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}", caption, size[0] > 7
+    )
