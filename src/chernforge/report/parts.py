@@ -37,7 +37,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Widget:
-    """Markup that goes on the page unescaped. It must load nothing, and hold no unescaped text of a user's."""
+    """Markup that goes on the page as it is. It must load nothing, and escape any text of a user's."""
 
     html: str
     caption: str = ""

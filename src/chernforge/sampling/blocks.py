@@ -49,7 +49,7 @@ class Disc(Table):
     absolute: Annotated[
         Annotated[dict[str, Radius], Tag("table")] | Annotated[Radius, Tag("number")],
         Discriminator(lambda given: "table" if isinstance(given, Mapping) else "number"),
-    ] = {}
+    ] = Field(default_factory=dict)
 
     @property
     def radii(self) -> dict[str, float]:

@@ -13,9 +13,9 @@ import numpy as np
 
 from chernforge.arrays import Array, Coded, Columns
 from chernforge.errors import InputError, unknown_name
+from chernforge.files import Files
 from chernforge.store import chunk
 from chernforge.store.columns import Assembly, absent_value, take
-from chernforge.store.files import Files
 
 if TYPE_CHECKING:
     from chernforge.models.model import Model
@@ -94,6 +94,10 @@ class Results:
     def files(self, stage: str) -> Files:
         """The files of `stage`, which are kept apart for each choice of its settings."""
         return Files(self.folder / f"{stage}-{fingerprint(self.study[stage])[:8]}")
+
+    def common_files(self, stage: str) -> Files:
+        """The files of `stage` that depend on the samples alone, and so outlive a change of its settings."""
+        return Files(self.folder / f"{stage}-common")
 
     @cached_property
     def parts(self) -> dict[str, list[Part]]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from chernforge.arrays import Columns, Samples
+from chernforge.files import Files
 from chernforge.models.model import Model
-from chernforge.store.files import Files
 from chernforge.store.results import Results
 from chernforge.study.definition import Study
 
