@@ -1,0 +1,1 @@
+"""The statistical design method of Mertz and Valenti, for any label."""

@@ -1,0 +1,64 @@
+"""Which features tell a class from the trivial one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from chernforge.arrays import Array
+from chernforge.learn.statistics.classes import Label
+from chernforge.learn.statistics.counting import BINS
+from chernforge.learn.statistics.distances import bhattacharyya, bins_for, coarsen, hellinger, noise_floor
+from chernforge.learn.statistics.space import Feature, Part
+from chernforge.learn.statistics.tally import Tally
+
+
+@dataclass(frozen=True)
+class Importance:
+    """`score` is the Bhattacharyya distance of one feature between a class and its rivals."""
+
+    label: Label
+    parameter: str
+    part: Part
+    score: float
+    noise_floor: float
+    hellinger: float
+
+    @property
+    def feature(self) -> Feature:
+        return Feature(self.parameter, self.part)
+
+    @property
+    def is_significant(self) -> bool:
+        return self.score > self.noise_floor
+
+
+def importance(tally: Tally) -> list[Importance]:
+    """The score of every feature for every class that has rivals, class by class and the highest first."""
+    rows = []
+    for label in tally:
+        if not (rivals := tally.rivals(label)):
+            continue
+        own, others = tally[label].histograms, np.sum([tally[rival].histograms for rival in rivals], axis=0)
+        bins = bins_for(min(own[0].sum(), others[0].sum()), BINS)
+        own, others = coarsen(own, bins), coarsen(others, bins)
+        scores, floors = bhattacharyya(own, others), noise_floor(own, others)
+        for n in np.argsort(-scores, kind="stable"):
+            numbers = float(scores[n]), float(floors[n]), float(hellinger(scores[n]))
+            rows.append(Importance(label, *tally.space.features[n], *numbers))
+    return rows
+
+
+def leading_features(rows: Iterable[Importance]) -> list[Feature]:
+    """The features in the order of their highest score over the noise floor, in any class."""
+    return list(
+        dict.fromkeys(row.feature for row in sorted(rows, key=lambda row: row.noise_floor - row.score))
+    )
+
+
+def distribution(tally: Tally, label: Label, feature: Feature) -> tuple[Array, Array]:
+    """Bin edges, and the share of a class in each bin, with as many bins as the class can fill."""
+    own = tally[label]
+    bins = bins_for(own.count // 4, BINS)
+    counts = coarsen(own.histograms[tally.space.features.index(feature)], bins)
+    return np.linspace(*tally.space.limits(feature), bins + 1), counts / own.count
