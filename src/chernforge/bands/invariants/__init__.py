@@ -1,0 +1,1 @@
+"""Invariants and gaps of tight-binding bands, for many samples at once."""

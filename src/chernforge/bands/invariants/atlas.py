@@ -1,0 +1,73 @@
+"""A cover of the zone by patches on each of which a gap is proved open."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chernforge.arrays import Array
+from chernforge.bands.invariants.harmonics import Harmonics
+from chernforge.bands.invariants.outcomes import Outcome
+from chernforge.bands.invariants.patches import Patches, survey
+from chernforge.bands.invariants.touching import bands_touch
+
+DEEPEST = 36
+HUNT_EVERY = 5
+ROUNDING = 1e-13
+"""Times the orbitals and the summed |entries| of H: far more than rounding can move a bound."""
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """A quadtree of patches for each sample; the first nodes are the roots.
+
+    Throughout a leaf, the bands on one side of the cut stay within 45 degrees of the leaf's frame (the
+    tan 2 theta theorem of Davis and Kahan). Only samples whose outcome is PROVED have a complete tree.
+    """
+
+    children: Array
+    """(nodes,): the first of a node's four quarters, or for a leaf -1 less the number of its frame."""
+    frames: Array
+    """(leaves, states, orbitals)"""
+    outcome: Array
+
+
+def smaller_side(cut: int, orbitals: int) -> range:
+    """The bands below the cut or those above it, whichever are fewer. Either set fixes the invariants."""
+    return range(cut) if 2 * cut <= orbitals else range(cut, orbitals)
+
+
+def cover(harmonics: Harmonics, cut: int, patches: Patches, budget: int) -> Atlas:
+    """Split `patches` until the gap at `cut` is proved on each, at most `budget` of them for one sample."""
+    count, states = len(harmonics), smaller_side(cut, harmonics.orbitals)
+    margin = ROUNDING * harmonics.orbitals * np.abs(harmonics.matrices).sum(axis=(1, 2, 3))
+    outcome = np.full(count, Outcome.PROVED, dtype=np.int8)
+    spent = np.bincount(patches.sample, minlength=count)
+    children, frames, nodes, leaves = [], [], 0, 0
+    for depth in range(1, DEEPEST + 1):
+        found = survey(harmonics, patches, (cut,), states)
+        settled = found.gap[:, 0] > margin[patches.sample]
+        wanted = 4 * np.bincount(patches.sample[~settled], minlength=count)
+        spent += wanted
+        outcome[(wanted > 0) & (spent > budget)] = Outcome.OVER_BUDGET
+        if depth == DEEPEST:
+            outcome[wanted > 0] = Outcome.UNRESOLVED
+        suspect = (wanted > 0) & ((outcome != Outcome.PROVED) | (depth % HUNT_EVERY == 0) | (wanted > 2000))
+        if suspect.any():
+            gaps = np.where(settled, np.inf, found.levels[:, cut] - found.levels[:, cut - 1])
+            outcome[_touching(harmonics, cut, patches, gaps, suspect)] = Outcome.TOUCHING
+        split = ~settled & (outcome[patches.sample] == Outcome.PROVED)
+        nodes += len(patches)
+        children.append(np.where(split, nodes + 4 * (np.cumsum(split) - 1), -leaves - np.cumsum(settled)))
+        frames.append(found.frames[settled])
+        leaves += len(frames[-1])
+        if not len(patches := patches.quarters(split)):
+            break
+    return Atlas(np.concatenate(children), np.concatenate(frames), outcome)
+
+
+def _touching(harmonics: Harmonics, cut: int, patches: Patches, gaps: Array, suspect: Array) -> Array:
+    """Those `suspect` samples whose bands touch, hunted from the patch with the least of `gaps`."""
+    theirs = np.flatnonzero(suspect[patches.sample])
+    theirs = theirs[np.lexsort((gaps[theirs], patches.sample[theirs]))]
+    samples, first = np.unique(patches.sample[theirs], return_index=True)
+    return samples[bands_touch(harmonics[samples], cut, patches.centre[theirs[first]])]

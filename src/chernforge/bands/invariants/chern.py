@@ -1,0 +1,49 @@
+"""Chern numbers that are proved or withheld."""
+
+import numpy as np
+
+from chernforge.arrays import Array
+from chernforge.bands.invariants.atlas import cover, smaller_side
+from chernforge.bands.invariants.flux import face_flux, faces_of
+from chernforge.bands.invariants.harmonics import Family
+from chernforge.bands.invariants.outcomes import Outcome
+from chernforge.bands.invariants.patches import Patches, first_mesh
+
+FRAME_BYTES = 2**28
+"""The frames of one batch stay under this even if every sample spends its whole budget."""
+
+
+def batches(family: Family, count: int, budget: int) -> list[slice]:
+    step = max(1, FRAME_BYTES // (8 * family.orbitals**2 * budget))
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def chern_numbers(family: Family, coefficients: Array, bands: range, budget: int) -> tuple[Array, Array]:
+    """The Chern number of `bands` and the `Outcome` for each row of finite `coefficients`.
+
+    A number means nothing unless its outcome is PROVED. The bands between two cuts have the difference of
+    the numbers below each.
+    """
+    chern, outcome = np.zeros(len(coefficients), np.int64), np.zeros(len(coefficients), np.int8)
+    for cut, sign in ((bands.start, -1), (bands.stop, 1)):
+        if 0 < cut < family.orbitals:
+            below, ending = _below_cut(family, coefficients, cut, budget)
+            chern += sign * family.orientation * below
+            np.maximum(outcome, ending, out=outcome)
+    return chern, outcome
+
+
+def _below_cut(family: Family, coefficients: Array, cut: int, budget: int) -> tuple[Array, Array]:
+    chern, outcome = np.zeros(len(coefficients), np.int64), np.zeros(len(coefficients), np.int8)
+    mesh = first_mesh(family.aspect, 8)
+    # With A = i<u|du>, the phase of a link is minus the Berry phase.
+    sign = -1 if smaller_side(cut, family.orbitals).start == 0 else 1
+    for batch in batches(family, len(coefficients), budget):
+        harmonics = family.harmonics(coefficients[batch])
+        atlas = cover(harmonics, cut, Patches.covering(len(harmonics), mesh), budget)
+        proved = atlas.outcome == Outcome.PROVED
+        roots = np.arange(len(harmonics) * mesh[0] * mesh[1]).reshape(-1, mesh[1], mesh[0])
+        sample, faces, _ = faces_of(atlas.children, roots[proved])
+        flux = np.bincount(sample, face_flux(atlas.frames, faces))
+        chern[batch][proved], outcome[batch] = np.rint(sign * flux / (2 * np.pi)), atlas.outcome
+    return chern, outcome

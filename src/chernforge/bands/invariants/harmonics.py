@@ -1,0 +1,147 @@
+"""H(k) on a plane as a short Fourier series, which is all that the invariants see of a model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from chernforge.arrays import Array
+from chernforge.bands.invariants.plane import Plane
+from chernforge.lattice.lattice import shortest_basis
+from chernforge.models.tight_binding import TightBinding
+from chernforge.resources import require_memory
+
+
+def adjoint(matrices: Array) -> Array:
+    return matrices.conj().swapaxes(-1, -2)
+
+
+@dataclass(frozen=True, eq=False)
+class Harmonics:
+    """H(k) / unit = sum_R (T_R exp(2 pi i k.R) + h.c.) for several samples, over half of the cells R.
+
+    The first cell is R = 0. H has no mean trace, and `unit` makes its entries of order one.
+    """
+
+    cells: Array
+    """(cells, 2)"""
+    matrices: Array
+    """(samples, cells, orbitals, orbitals)"""
+    unit: Array
+    """(samples,)"""
+
+    def __len__(self) -> int:
+        return len(self.matrices)
+
+    def __getitem__(self, samples: Array | slice) -> "Harmonics":
+        return replace(self, matrices=self.matrices[samples], unit=self.unit[samples])
+
+    @property
+    def orbitals(self) -> int:
+        return self.matrices.shape[-1]
+
+    @cached_property
+    def summed_hoppings(self) -> Array:
+        """The sum of |t| over the hoppings, without their partners and without on-site energies."""
+        moduli = np.abs(self.matrices)
+        moduli[:, 0] *= 1 - np.eye(self.orbitals)
+        return moduli.sum(axis=(1, 2, 3))
+
+    @cached_property
+    def mean_hoppings(self) -> Array:
+        """tr T_R / orbitals, (samples, cells): the part of H that moves all bands alike."""
+        return np.trace(self.matrices, axis1=2, axis2=3) / self.orbitals
+
+    @cached_property
+    def envelopes(self) -> Array:
+        """|T| + |T^dagger| for the traceless part T of each T_R; +-(T exp(i phi) + h.c.) lies below it."""
+        traceless = self.matrices[:, 1:] - self.mean_hoppings[:, 1:, None, None] * np.eye(self.orbitals)
+        left, values, right = np.linalg.svd(traceless)
+        values = values[..., None, :]
+        envelopes = np.zeros_like(self.matrices)
+        envelopes[:, 1:] = (left * values) @ adjoint(left) + (adjoint(right) * values) @ right
+        return envelopes
+
+    def phases(self, k: Array) -> Array:
+        """exp(2 pi i k.R), (..., cells)."""
+        return np.exp(2j * np.pi * (k @ self.cells.T))
+
+    def series(self, factors: Array) -> Array:
+        """sum_R (factors_R T_R + h.c.), for factors (samples or 1, points, cells)."""
+        half = factors @ self.matrices.reshape(len(self), len(self.cells), -1)
+        half = half.reshape(*half.shape[:2], self.orbitals, self.orbitals)
+        return half + adjoint(half)
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """The linear map from a model's coefficients to its harmonics: T[slot] += weight * c[term].
+
+    Where `conjugated`, the product is conjugated. The cells are in the basis that makes the hoppings
+    shortest, and `orientation` is the sign between that basis and Cartesian space.
+    """
+
+    cells: Array
+    orbitals: int
+    orientation: int
+    aspect: float
+    """How much faster H varies along the first momentum than along the second."""
+    slot: Array
+    term: Array
+    weight: Array
+    conjugated: Array
+
+    @property
+    def entries(self) -> int:
+        return len(self.cells) * self.orbitals**2
+
+    def matrices(self, coefficients: Array) -> Array:
+        """T_R, (samples, cells, orbitals, orbitals), in the model's units and with T_0 Hermitian."""
+        values = coefficients[:, self.term] * self.weight
+        np.conjugate(values, out=values, where=self.conjugated)
+        flat = np.zeros((len(values), self.entries), dtype=complex)
+        np.add.at(flat, (slice(None), self.slot), values)
+        matrices = flat.reshape(len(values), len(self.cells), self.orbitals, self.orbitals)
+        matrices[:, 0] = (matrices[:, 0] + adjoint(matrices[:, 0])) / 2
+        return matrices
+
+    def harmonics(self, coefficients: Array) -> Harmonics:
+        """The samples with these finite `coefficients`, (samples, terms)."""
+        matrices = self.matrices(coefficients)
+        onsite = np.einsum("sii->si", matrices[:, 0])
+        onsite -= onsite.mean(axis=1, keepdims=True)
+        unit = np.maximum(np.abs(matrices).max(axis=(1, 2, 3)), np.finfo(float).tiny)
+        return Harmonics(self.cells, matrices / unit[:, None, None, None], unit)
+
+
+@lru_cache(maxsize=8)
+def family_of(model: TightBinding, plane: Plane) -> Family:
+    links, size = model.hoppings, len(model.orbitals)
+    cells, phases = plane.restrict(links.cell)
+    change, aspect = _shortest_hoppings(cells, np.abs(model.amplitudes(links)))
+    cells = cells @ change.T
+    backward = (cells[:, 0] < 0) | ((cells[:, 0] == 0) & (cells[:, 1] < 0))
+    forward = np.concatenate([[[0, 0]], np.where(backward[:, None], -cells, cells)])
+    distinct, which = np.unique(forward, axis=0, return_inverse=True)
+    require_memory(160.0 * len(distinct) * size**2, f"a model of {size} orbitals and {len(distinct)} cells")
+    row, column = np.where(backward, (links.j, links.i), (links.i, links.j))
+    return Family(
+        cells=distinct,
+        orbitals=size,
+        orientation=model.lattice.orientation * round(np.linalg.det(change)),
+        aspect=aspect,
+        slot=(which.ravel()[1:] * size + row) * size + column,
+        term=links.term,
+        weight=links.weight * phases * np.where(links.is_onsite, 0.5, 1.0),
+        conjugated=backward,
+    )
+
+
+def _shortest_hoppings(cells: Array, strengths: Array) -> tuple[Array, float]:
+    """The change of basis that minimises sum |t| R_i^2 along each axis, and the root of the sums' ratio."""
+    # A hopping that vanishes at the reference point may not vanish in a sample.
+    weights = strengths / (strengths.max(initial=0.0) or 1.0) + 0.1 / max(len(cells), 1)
+    spread = (cells.T * weights) @ cells + 1e-6 * np.eye(2)
+    change = shortest_basis(np.linalg.cholesky(spread))
+    first, second = np.diag(change @ spread @ change.T)
+    return change, float(np.sqrt(first / second))
