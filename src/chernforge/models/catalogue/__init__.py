@@ -14,6 +14,10 @@ from chernforge.models.parameters import Value, read_real
 _HOMES = {
     "haldane": "lattices",
     "checkerboard": "lattices",
+    "qbcp": "moire",
+    "tmote2": "moire",
+    "tmote2_wu": "moire",
+    "tmote2_reddy": "moire",
 }
 NAMES = tuple(_HOMES)
 
