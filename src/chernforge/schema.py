@@ -26,6 +26,11 @@ class Table(BaseModel):
             raise InputError(_explain(cls, content, error.errors())) from None
 
 
+def listed(given: Any) -> Any:
+    """A validator that lets one name stand for a list of one."""
+    return [given] if isinstance(given, str) else given
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     """The content of a TOML file. Call it inside `located(path)`."""
     try:

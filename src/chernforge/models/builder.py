@@ -4,26 +4,29 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
+from chernforge.arrays import Array
 from chernforge.errors import InputError, located, unknown_name
 from chernforge.lattice.lattice import Lattice
 from chernforge.models.expression import Expression
+from chernforge.models.links import Links, Row
 from chernforge.models.parameters import ExpressionField, NameField, RealField, ValueField
-from chernforge.models.tight_binding import Links, TightBinding
+from chernforge.models.spin import SpinMatrix, read_spin_value, require_hermitian, spin_names
+from chernforge.models.tight_binding import TightBinding
 from chernforge.schema import Table
 
 MOST_ORBITALS = 2000
 FARTHEST_CELL = 1000
 
-Row = tuple[int, int, Sequence[int], Expression]
+SpinValueField = Annotated[Expression | SpinMatrix, PlainValidator(read_spin_value)]
 
 
 class LinkTable(Table):
     i: str
     j: str
     cell: tuple[Annotated[int, Field(ge=-FARTHEST_CELL, le=FARTHEST_CELL)], ...]
-    value: ExpressionField
+    value: SpinValueField
 
     @model_validator(mode="before")
     @classmethod
@@ -32,76 +35,148 @@ class LinkTable(Table):
         return dict(zip(("i", "j", "cell", "value"), given, strict=True)) if is_row else given
 
 
+class BlockTable(Table):
+    """Hoppings that are multiples of one value: lines "i j cell re im", with orbitals numbered from 1."""
+
+    value: ExpressionField
+    elements: str
+
+
 class TightBindingTable(Table):
     name: str = "model"
     lattice: list[list[RealField]]
     orbitals: dict[str, list[RealField]] = Field(min_length=1, max_length=MOST_ORBITALS)
+    spinful: bool = False
     parameters: dict[NameField, ValueField] = Field(default_factory=dict)
     units: dict[str, str] = Field(default_factory=dict)
-    onsite: dict[str, ExpressionField] = Field(default_factory=dict)
+    onsite: dict[str, SpinValueField] = Field(default_factory=dict)
     hoppings: list[LinkTable] = Field(default_factory=list)
+    blocks: list[BlockTable] = Field(default_factory=list)
     bonds: list[LinkTable] = Field(default_factory=list)
 
 
 def tight_binding(**description: Any) -> TightBinding:
-    """A model from the keys of a model file. A hopping or bond may also be a row (i, j, cell, value)."""
+    """A model from the keys of a model file. A hopping or bond may also be a row (i, j, cell, value).
+
+    With `spinful`, each orbital A becomes A_up and A_dn, and a value may be a 2x2 matrix.
+    """
     table = TightBindingTable.parse(description)
-    with located("lattice"):
-        lattice = Lattice(table.lattice)
-    for name, position in table.orbitals.items():
-        if len(position) != lattice.dimension:
-            raise InputError(f"orbitals.{name}: a position has {lattice.dimension} reduced components")
-    numbers = {name: number for number, name in enumerate(table.orbitals)}
-    onsite = []
-    for name, value in table.onsite.items():
-        with located(f"onsite.{name}"):
-            onsite.append(_row(table, numbers, name, name, (0,) * lattice.dimension, value))
+    lattice, positions = read_sites(table.lattice, table.orbitals)
+    orbitals = spin_names(table.orbitals) if table.spinful else tuple(table.orbitals)
+    reader = _Reader(table, orbitals)
+    hoppings = Links.of(reader.onsite() + reader.links("hoppings"), lattice.dimension)
     return TightBinding(
         name=table.name,
         parameters=table.parameters,
         units=table.units,
         bravais=lattice,
-        orbitals=tuple(table.orbitals),
-        positions=np.array(list(table.orbitals.values())),
-        hoppings=Links.of(onsite + _rows(table, numbers, "hoppings"), lattice.dimension),
-        bonds=Links.of(_rows(table, numbers, "bonds"), lattice.dimension),
+        orbitals=orbitals,
+        positions=positions.repeat(1 + table.spinful, axis=0),
+        hoppings=hoppings.plus(*reader.blocks()) if table.blocks else hoppings,
+        bonds=Links.of(reader.links("bonds"), lattice.dimension),
     )
 
 
-def _rows(table: TightBindingTable, numbers: Mapping[str, int], key: str) -> list[Row]:
-    rows = []
-    seen: dict[tuple[str, str, tuple[int, ...]], str] = {}
-    for count, link in enumerate(getattr(table, key), start=1):
-        place = f"{key}[{count}]"
-        with located(place):
-            rows.append(_row(table, numbers, link.i, link.j, link.cell, link.value))
-            itself, partner = (link.i, link.j, link.cell), (link.j, link.i, tuple(-n for n in link.cell))
-            if itself == partner and key == "hoppings":
-                raise InputError(f"it joins {link.i!r} to itself in cell 0; give that energy under onsite")
-            if itself in seen:
-                raise InputError(f"it repeats {seen[itself]}; give their sum once")
-            if partner in seen:
-                raise InputError(
-                    f"it is the Hermitian partner of {seen[partner]}, which is implied; remove one"
-                )
-        seen[itself] = place
-    return rows
+def read_sites(vectors: Any, orbitals: Mapping[str, Sequence[float]]) -> tuple[Lattice, Array]:
+    """The lattice, and the orbitals' reduced positions in it."""
+    with located("lattice"):
+        lattice = Lattice(vectors)
+    for name, position in orbitals.items():
+        if len(position) != lattice.dimension:
+            raise InputError(f"orbitals.{name}: a position has {lattice.dimension} reduced components")
+    return lattice, np.array(list(orbitals.values()), dtype=float)
 
 
-def _row(
-    table: TightBindingTable,
-    numbers: Mapping[str, int],
-    i: str,
-    j: str,
-    cell: Sequence[int],
-    value: Expression,
-) -> Row:
-    for name in (i, j):
-        if name not in numbers:
-            raise unknown_name("orbital", name, numbers)
-    if len(cell) != len(table.lattice):
-        raise InputError(f"a cell has {len(table.lattice)} integers, got {list(cell)}")
-    value.require_names(table.parameters)
-    if not np.isfinite(value(table.parameters)):
-        raise InputError(f"{value.text!r} is not finite at these parameters")
-    return numbers[i], numbers[j], cell, value
+class _Reader:
+    """Turns the entries of a table into rows of numbered orbitals, and refuses those at fault."""
+
+    def __init__(self, table: TightBindingTable, orbitals: Sequence[str]) -> None:
+        self.table = table
+        self.size = len(orbitals)
+        self.numbers = {name: [n] for n, name in enumerate(orbitals)}
+        if table.spinful:
+            self.numbers |= {name: [2 * n, 2 * n + 1] for n, name in enumerate(table.orbitals)}
+        self.checked: set[Expression] = set()
+
+    def onsite(self) -> list[Row]:
+        rows = []
+        for name, value in self.table.onsite.items():
+            with located(f"onsite.{name}"):
+                elements = self._rows(name, name, (0,) * len(self.table.lattice), value)
+                if not isinstance(value, Expression):
+                    require_hermitian(value, self.table.parameters)
+            rows += [row for row in elements if row[0] <= row[1]]
+        return rows
+
+    def links(self, key: str) -> list[Row]:
+        rows = []
+        seen: dict[tuple[str, str, tuple[int, ...]], str] = {}
+        for count, link in enumerate(getattr(self.table, key), start=1):
+            place = f"{key}[{count}]"
+            with located(place):
+                rows += self._rows(link.i, link.j, link.cell, link.value, is_bond=key == "bonds")
+                itself, partner = (link.i, link.j, link.cell), (link.j, link.i, tuple(-n for n in link.cell))
+                if itself == partner and key == "hoppings":
+                    raise InputError(
+                        f"it joins {link.i!r} to itself in cell 0; give that energy under onsite"
+                    )
+                if itself in seen:
+                    raise InputError(f"it repeats {seen[itself]}; give their sum once")
+                if partner in seen:
+                    raise InputError(
+                        f"it is the Hermitian partner of {seen[partner]}, which is implied; remove one"
+                    )
+            seen[itself] = place
+        return rows
+
+    def blocks(self) -> list[Links]:
+        blocks = []
+        for count, block in enumerate(self.table.blocks, start=1):
+            with located(f"blocks[{count}]"):
+                self._check(block.value)
+                blocks.append(Links.sharing(block.value, *self._elements(block.elements)))
+        return blocks
+
+    def _elements(self, text: str) -> tuple[Array, Array, Array, Array]:
+        columns = 4 + len(self.table.lattice)
+        try:
+            numbers = np.array(text.split(), dtype=float).reshape(-1, columns)
+        except ValueError:
+            raise InputError(f"each line of elements holds {columns} numbers: i j cell re im") from None
+        ends, cell = numbers[:, :2], numbers[:, 2:-2]
+        if not np.isfinite(numbers).all() or (numbers[:, :-2] % 1).any():
+            raise InputError("orbitals and cells are integers, and values are finite")
+        if ((ends < 1) | (ends > self.size)).any() or (np.abs(cell) > FARTHEST_CELL).any():
+            raise InputError(f"orbitals run from 1 to {self.size}, and cells up to {FARTHEST_CELL}")
+        i, j = ends.astype(np.int64).T - 1
+        return i, j, cell.astype(np.int64), numbers[:, -2:] @ [1, 1j]
+
+    def _rows(
+        self, i: str, j: str, cell: Sequence[int], value: Expression | SpinMatrix, is_bond: bool = False
+    ) -> list[Row]:
+        for name in (i, j):
+            if name not in self.numbers:
+                raise unknown_name("orbital", name, self.numbers)
+        if len(cell) != len(self.table.lattice):
+            raise InputError(f"a cell has {len(self.table.lattice)} integers, got {list(cell)}")
+        starts, ends = self.numbers[i], self.numbers[j]
+        if not isinstance(value, Expression):
+            if len(starts) + len(ends) != 4:
+                raise InputError("a matrix acts on both spins of its orbitals, and needs spinful = true")
+            rows: list[Row] = [(starts[a], ends[b], cell, entry) for (a, b), entry in value.items()]
+        elif is_bond:
+            rows = [(start, end, cell, value) for start in starts for end in ends]
+        elif len(starts) == len(ends):
+            rows = [(start, end, cell, value) for start, end in zip(starts, ends, strict=True)]
+        else:
+            raise InputError(f"name the spin of both {i!r} and {j!r}, or of neither")
+        for row in rows:
+            self._check(row[3])
+        return rows
+
+    def _check(self, value: Expression) -> None:
+        if value not in self.checked:
+            value.require_names(self.table.parameters)
+            if not np.isfinite(value(self.table.parameters)):
+                raise InputError(f"{value.text!r} is not finite at these parameters")
+            self.checked.add(value)

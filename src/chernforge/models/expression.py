@@ -1,6 +1,7 @@
 """Arithmetic expressions of a model's parameters. They are parsed, never evaluated as Python."""
 
 import ast
+import cmath
 import operator
 import re
 import warnings
@@ -51,13 +52,14 @@ class Expression:
     tree: ast.expr = field(compare=False, repr=False)
 
     @classmethod
-    def parse(cls, value: "Expression | str | complex") -> "Expression":
+    def parse(cls, value: object) -> "Expression":
         if isinstance(value, Expression):
             return value
         if isinstance(value, bool) or not isinstance(value, str | Number):
             raise InputError(f"expected a number or an expression in quotes, got {value!r:.80}")
-        if not isinstance(value, str) and not np.isfinite(complex(value)):
-            raise InputError(f"{value} is not a finite number")
+        if not isinstance(value, str) and not _is_finite(value):
+            shown = "an integer of over 300 digits" if isinstance(value, int) else value
+            raise InputError(f"{shown} is not a finite number")
         text = " ".join(str(value).split())
         tree = parse_tree(text)
         return cls(text, frozenset(_check(tree, text, 0)), tree)
@@ -65,6 +67,22 @@ class Expression:
     def __call__(self, values: Mapping[str, Any]) -> Any:
         with np.errstate(all="ignore"):
             return _evaluate(self.tree, values)
+
+    def substitute(self, replacements: Mapping[str, "Expression"]) -> "Expression":
+        """The expression with others in place of some of its names."""
+        if self.names.isdisjoint(replacements):
+            return self
+        if self.text in replacements:
+            return replacements[self.text]
+
+        def replaced(token: re.Match[str]) -> str:
+            is_called = self.text[token.end() :].lstrip().startswith("(")
+            if token["name"] not in replacements or is_called:
+                return token[0]
+            text = replacements[token["name"]].text
+            return text if NAME.fullmatch(text) else f"({text})"
+
+        return Expression.parse(_TOKEN.sub(replaced, self.text))
 
     def require_names(self, known: Mapping[str, Any]) -> None:
         """Refuse the expression if it uses a name that is not in `known`."""
@@ -105,6 +123,13 @@ def parse_tree(text: str) -> ast.expr:
         if isinstance(node, ast.Name):
             node.id = names[int(node.id[1:])]
     return tree
+
+
+def _is_finite(number: Any) -> bool:
+    try:
+        return cmath.isfinite(number)
+    except OverflowError:
+        return False
 
 
 def _check(node: ast.expr, text: str, depth: int) -> set[str]:

@@ -14,7 +14,7 @@ Value = float | complex
 
 def read_number(given: object) -> complex:
     """The finite value of a number, or of a constant expression such as "pi/2" or "0.2i"."""
-    expression = Expression.parse(given)  # type: ignore[arg-type]
+    expression = Expression.parse(given)
     expression.require_names({})
     number = complex(expression({}))
     if not np.isfinite(number):
@@ -43,7 +43,7 @@ def write_values(values: Mapping[str, Value]) -> dict[str, float | str]:
     return {name: write_value(value) for name, value in values.items()}
 
 
-def _read_name(name: Any) -> str:
+def read_name(name: Any) -> str:
     if not isinstance(name, str) or not NAME.fullmatch(name) or name in CONSTANTS:
         raise InputError(f"{name!r} cannot name a parameter: use letters, digits and _, and not 'pi'")
     return name
@@ -52,7 +52,7 @@ def _read_name(name: Any) -> str:
 # Field types for tables.
 RealField = Annotated[float, PlainValidator(read_real)]
 ValueField = Annotated[Value, PlainValidator(read_value), PlainSerializer(write_value)]
-NameField = Annotated[str, PlainValidator(_read_name)]
+NameField = Annotated[str, PlainValidator(read_name)]
 ExpressionField = Annotated[
     Expression, PlainValidator(Expression.parse), PlainSerializer(lambda expression: expression.text)
 ]

@@ -1,6 +1,5 @@
 """Tight-binding models."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,49 +10,13 @@ from numpy.typing import ArrayLike
 from chernforge.arrays import Array, Samples, sample_count
 from chernforge.errors import InputError
 from chernforge.lattice.lattice import Lattice
-from chernforge.models.expression import Expression
+from chernforge.models.links import Links, unique_rows
 from chernforge.models.model import Model
-from chernforge.models.parameters import Value, write_value, write_values
+from chernforge.models.parameters import write_value, write_values
+from chernforge.resources import require_memory
 
-
-@dataclass(frozen=True, eq=False)
-class Links:
-    """Sparse terms: link n joins orbital i[n] in cell 0 to j[n] in cell[n] by weight[n] * values[term[n]].
-
-    Links that join the same orbitals add up. Many links can share one expression, so that a model with
-    10^5 hoppings and a few knobs stays cheap.
-    """
-
-    values: tuple[Expression, ...]
-    term: Array
-    i: Array
-    j: Array
-    cell: Array
-    weight: Array
-
-    @classmethod
-    def of(cls, links: Sequence[tuple[int, int, Sequence[int], Expression]], dimension: int) -> "Links":
-        """Links of weight 1 from rows (i, j, cell, value)."""
-        terms = {value: term for term, value in enumerate(dict.fromkeys(link[3] for link in links))}
-        table = [(terms[value], i, j, *cell) for i, j, cell, value in links]
-        columns = np.array(table, dtype=np.int64).reshape(-1, 3 + dimension)
-        term, i, j = columns[:, :3].T
-        return cls(tuple(terms), term, i, j, columns[:, 3:], np.ones(len(links), dtype=complex))
-
-    @property
-    def names(self) -> frozenset[str]:
-        return frozenset().union(*(value.names for value in self.values))
-
-    @cached_property
-    def is_onsite(self) -> Array:
-        return (self.i == self.j) & ~self.cell.any(axis=1)
-
-    def coefficients(self, parameters: dict[str, Value | Array], count: int) -> Array:
-        """The expressions' values, (count, terms)."""
-        coefficients = np.empty((len(self.values), count), dtype=complex)
-        for row, value in zip(coefficients, self.values, strict=True):
-            row[:] = value(parameters)
-        return coefficients.T
+MOST_ROWS = 300
+"""A model file lists more weighted links than this as blocks of numbers, which read far faster."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -94,14 +57,15 @@ class TightBinding(Model):
 
     def amplitudes(self, links: Links) -> Array:
         """The value of each of `links` at the model's parameters."""
-        return links.coefficients(dict(self.parameters), 1)[0, links.term] * links.weight
+        return links.coefficients(self.parameters, 1)[0, links.term] * links.weight
 
     @cached_property
     def hopping_matrices(self) -> tuple[Array, Array]:
         """Cells R (cells, dimension) and t(R) (cells, orbitals, orbitals), Hermitian partners included."""
         links, size = self.hoppings, len(self.orbitals)
         amplitudes = self.amplitudes(links) * np.where(links.is_onsite, 0.5, 1.0)
-        cells, where = np.unique(np.concatenate([links.cell, -links.cell]), axis=0, return_inverse=True)
+        cells, where = unique_rows(np.concatenate([links.cell, -links.cell]))
+        require_memory(16 * len(cells) * size**2, f"a model of {size} orbitals and {len(cells)} cells")
         forward, backward = where.reshape(2, -1)
         matrices = np.zeros((len(cells), size, size), dtype=complex)
         np.add.at(matrices, (forward, links.i, links.j), amplitudes)
@@ -120,7 +84,9 @@ class TightBinding(Model):
         return np.linalg.eigvalsh(self.hamiltonian(k))
 
     def document(self) -> dict[str, Any]:
-        hoppings = self._rows(self.hoppings)
+        links = self.hoppings
+        is_large = len(links.term) > MOST_ROWS and (links.weight != 1).any()
+        hoppings = [] if is_large else self._rows(links)
         onsite = [row for row in hoppings if row["i"] == row["j"] and not any(row["cell"])]
         return {
             "name": self.name,
@@ -131,6 +97,7 @@ class TightBinding(Model):
             "onsite": {row["i"]: row["value"] for row in onsite},
             "hoppings": [row for row in hoppings if row["i"] != row["j"] or any(row["cell"])],
             "bonds": self._rows(self.bonds),
+            **({"blocks": _blocks(links)} if is_large else {}),
         }
 
     def _rows(self, links: Links) -> list[dict[str, Any]]:
@@ -161,6 +128,20 @@ class TightBinding(Model):
                 f"the {kind} {links.values[links.term[link]].text!r} of orbital "
                 f"{self.orbitals[links.i[link]]!r} must be real, but is {amplitudes[link]:.6g}"
             )
+
+
+def _blocks(links: Links) -> list[dict[str, str]]:
+    """For each expression, its multiples as lines "i j cell re im", with orbitals numbered from 1."""
+    lines: list[list[str]] = [[] for _ in links.values]
+    line = "%d " * (2 + links.cell.shape[1]) + "%r %r\n"
+    columns = (links.term, links.i + 1, links.j + 1, *links.cell.T, links.weight.real, links.weight.imag)
+    for term, *numbers in zip(*(column.tolist() for column in columns), strict=True):
+        lines[term].append(line % tuple(numbers))
+    return [
+        {"value": value.text, "elements": "".join(own)}
+        for value, own in zip(links.values, lines, strict=True)
+        if own
+    ]
 
 
 def _is_complex(numbers: Array) -> Array:

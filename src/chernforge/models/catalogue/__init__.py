@@ -14,6 +14,10 @@ from chernforge.models.parameters import Value, read_real
 _HOMES = {
     "haldane": "lattices",
     "checkerboard": "lattices",
+    "honeycomb": "lattices",
+    "kagome": "lattices",
+    "kane_mele": "lattices",
+    "kapit_mueller": "kapit_mueller",
     "qbcp": "moire",
     "tmote2": "moire",
     "tmote2_wu": "moire",
@@ -51,14 +55,21 @@ def factory(name: str) -> Callable[..., Model]:
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
+def structure_keys(name: str) -> set[str]:
+    return set(inspect.signature(factory(name)).parameters)
+
+
 def catalogue_model(name: str, /, **values: object) -> Model:
     """The model called `name`, with `values` for its parameters and its structure."""
     build = factory(name)
     structure = {}
-    for key in inspect.signature(build).parameters.keys() & values.keys():
+    for key in structure_keys(name) & values.keys():
         with located(f"parameter {key}"):
             number = read_real(values.pop(key))
             if not number.is_integer():
                 raise InputError(f"expected a whole number, got {number}")
         structure[key] = int(number)
-    return build(**structure).set(**values)
+    model = build(**structure)
+    for key in values.keys() - model.parameters.keys():
+        raise unknown_name("parameter", key, [*model.parameters, *structure_keys(name)])
+    return model.set(**values)

@@ -1,28 +1,30 @@
 """The catalogue's tight-binding models."""
 
 from math import pi, sqrt
+from typing import Any
 
+from chernforge.lattice.named import NAMED_LATTICES
 from chernforge.models.builder import tight_binding
 from chernforge.models.tight_binding import TightBinding
 
-TRIANGULAR = [[1.0, 0.0], [0.5, sqrt(3) / 2]]
+# The cells of a honeycomb's neighbours: from A to B, within a sublattice, and across the hexagon.
+_NEAREST = [(0, 0), (-1, 0), (0, -1)]
+_SECOND = [(1, 0), (-1, 1), (0, -1)]
+_THIRD = [(-1, 1), (-1, -1), (1, -1)]
 
 
 def haldane() -> TightBinding:
     """Haldane's honeycomb model; the lower band has C = -1 while |m| < 3 sqrt(3) t2 sin(phi)."""
-    nearest = [(0, 0), (-1, 0), (0, -1)]
-    second = [(1, 0), (-1, 1), (0, -1)]
     return tight_binding(
         name="haldane",
-        lattice=TRIANGULAR,
-        orbitals={"A": [0, 0], "B": [1 / 3, 1 / 3]},
+        **_crystal("honeycomb"),
         parameters={"m": 0.5, "t1": 1 + 0j, "t2": 0.2, "phi": pi / 2, "V": 1.0},
         units={"phi": "rad"},
         onsite={"A": "-m", "B": "m"},
-        hoppings=[("A", "B", cell, "t1") for cell in nearest]
-        + [("A", "A", cell, "t2 * exp(1j * phi)") for cell in second]
-        + [("B", "B", cell, "t2 * exp(-1j * phi)") for cell in second],
-        bonds=[("A", "B", cell, "V") for cell in nearest],
+        hoppings=[("A", "B", cell, "t1") for cell in _NEAREST]
+        + [("A", "A", cell, "t2 * exp(1j * phi)") for cell in _SECOND]
+        + [("B", "B", cell, "t2 * exp(-1j * phi)") for cell in _SECOND],
+        bonds=[("A", "B", cell, "V") for cell in _NEAREST],
     )
 
 
@@ -31,8 +33,7 @@ def checkerboard() -> TightBinding:
     phases = {(0, 0): "-", (-1, -1): "-", (-1, 0): "", (0, -1): ""}
     return tight_binding(
         name="checkerboard",
-        lattice=[[1, 0], [0, 1]],
-        orbitals={"A": [0, 0], "B": [0.5, 0.5]},
+        **_crystal("checkerboard"),
         parameters={"m": 0.0, "t1": 1.0, "t2": 1 - 1 / sqrt(2), "phi": pi / 4, "V": 1.0},
         units={"phi": "rad"},
         onsite={"A": "-m", "B": "m"},
@@ -41,3 +42,58 @@ def checkerboard() -> TightBinding:
         + [("B", "B", (1, 0), "-t2"), ("B", "B", (0, 1), "t2")],
         bonds=[("A", "B", cell, "V") for cell in phases],
     )
+
+
+def honeycomb() -> TightBinding:
+    """Haldane's model with complex hoppings up to third neighbours, which can flatten its band."""
+    return tight_binding(
+        name="honeycomb",
+        **_crystal("honeycomb"),
+        parameters={"m": 0.0, "t1": 1 + 0j, "t2": 0.05j, "t3": 0j, "V": 1.0},
+        onsite={"A": "-m", "B": "m"},
+        hoppings=[("A", "B", cell, "t1") for cell in _NEAREST]
+        + [("A", "A", cell, "t2") for cell in _SECOND]
+        + [("B", "B", cell, "conj(t2)") for cell in _SECOND]
+        + [("A", "B", cell, "t3") for cell in _THIRD],
+        bonds=[("A", "B", cell, "V") for cell in _NEAREST],
+    )
+
+
+def kagome() -> TightBinding:
+    """The kagome lattice with complex first and second hoppings; its lowest band has |C| = 1."""
+    nearest = [("A", "B", (0, 0)), ("B", "C", (0, 0)), ("C", "A", (0, 0))]
+    nearest += [("A", "B", (-1, 0)), ("B", "C", (1, -1)), ("C", "A", (0, 1))]
+    second = [("A", "B", (0, -1)), ("B", "C", (1, 0)), ("C", "A", (-1, 1))]
+    second += [("A", "B", (-1, 1)), ("B", "C", (0, -1)), ("C", "A", (1, 0))]
+    return tight_binding(
+        name="kagome",
+        **_crystal("kagome"),
+        parameters={"t1": 1.0, "lambda1": 1.0, "t2": 0.0, "lambda2": 0.0, "V": 1.0},
+        hoppings=[(*pair, "-t1 + 1j * lambda1") for pair in nearest]
+        + [(*pair, "-t2 - 1j * lambda2") for pair in second],
+        bonds=[(*pair, "V") for pair in nearest],
+    )
+
+
+def kane_mele() -> TightBinding:
+    """Kane and Mele's spin Hall model; at lambda_r = 0 it has Z2 = 1 while |m| < 3 sqrt(3) lambda_so."""
+    # Rashba coupling is i lambda_r (s x d)_z, for the unit vector d of each bond.
+    directions = [("sqrt(3) / 2", "1 / 2"), ("-sqrt(3) / 2", "1 / 2"), ("0", "-1")]
+    nearest = [
+        {"s0": "t", "sx": f"1j * lambda_r * {y}", "sy": f"-1j * lambda_r * {x}"} for x, y in directions
+    ]
+    return tight_binding(
+        name="kane_mele",
+        **_crystal("honeycomb"),
+        spinful=True,
+        parameters={"m": 0.1, "t": 1.0, "lambda_so": 0.06, "lambda_r": 0.05, "V": 1.0},
+        onsite={"A": "-m", "B": "m"},
+        hoppings=[("A", "B", cell, value) for cell, value in zip(_NEAREST, nearest, strict=True)]
+        + [("A", "A", cell, {"sz": "1j * lambda_so"}) for cell in _SECOND]
+        + [("B", "B", cell, {"sz": "-1j * lambda_so"}) for cell in _SECOND],
+        bonds=[("A", "B", cell, "V") for cell in _NEAREST],
+    )
+
+
+def _crystal(name: str) -> dict[str, Any]:
+    return dict(zip(("lattice", "orbitals"), NAMED_LATTICES[name], strict=True))

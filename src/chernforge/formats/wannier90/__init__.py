@@ -1,0 +1,1 @@
+"""Wannier90's output as a tight-binding model."""
