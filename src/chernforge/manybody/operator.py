@@ -1,0 +1,122 @@
+"""Hamiltonians of one sector as a matrix-free operator, and the algebra on its vectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chernforge.arrays import Array
+from chernforge.manybody import kernels
+from chernforge.manybody.kernels import LANES
+from chernforge.manybody.sector import Sector, Table
+from chernforge.manybody.simd import width
+from chernforge.resources import map_threads
+
+# How many complex numbers of a column of V fit the vector registers twice over.
+_TILES = {np.complex64: (12, 16, 20), np.complex128: (8, 10, 12)}
+
+
+@dataclass(frozen=True)
+class Tables:
+    """A sector's tables: the first few kept, the rest built again for each product."""
+
+    sector: Sector
+    kept: Sequence[Table]
+
+    def __len__(self) -> int:
+        return len(self.sector.pieces)
+
+    def __getitem__(self, piece: int) -> Table:
+        return self.kept[piece] if piece < len(self.kept) else self.sector.table(piece)
+
+
+class Operator:
+    """sum A^dagger V A for one set of blocks V, or for up to LANES of them at once in single precision.
+
+    A block of vectors holds one vector for each lane. The eigensolver handles blocks only through these
+    methods, so that they can live on another device.
+    """
+
+    def __init__(self, tables: Tables, matrices: Sequence[Array], dtype: Any, threads: int = 1) -> None:
+        self.tables, self.dtype = tables, dtype
+        self.dimension = tables.sector.dimension
+        self.lanes = 1 if len(matrices) == 1 else LANES
+        self._real = np.finfo(dtype).dtype
+        self._size = -(-self.dimension * self.lanes // LANES) * kernels.STRIDE
+        self.block_bytes = self._size * self._real.itemsize
+        self._amplitudes = tables.sector.amplitudes.astype(self._real)
+        self._matrices, self._tile = self._lay_out(matrices)
+        # Rows of different tables scatter to the same places, so each further thread needs its own output.
+        self._outputs = [self.zeros() for _ in range(min(threads, len(tables)) - 1)]
+
+    def zeros(self) -> Array:
+        return aligned_zeros(self._size, self._real)
+
+    def carve(self, memory: Array, most: int) -> Sequence[Array]:
+        """Up to `most` uninitialised blocks in the aligned bytes of `memory`."""
+        count = min(most, len(memory) // self.block_bytes)
+        return memory[: count * self.block_bytes].view(self._real).reshape(count, self._size)  # type: ignore[return-value]
+
+    def put(self, block: Array, lane: int, vector: Array) -> None:
+        self._columns(block)[:, lane] = vector
+
+    def get(self, block: Array, lane: int) -> Array:
+        """One lane as a complex vector in double precision, which may share the block's memory."""
+        return np.ascontiguousarray(self._columns(block)[:, lane], dtype=complex)
+
+    def dot(self, x: Array, y: Array) -> Array:
+        """Re <x|y> for each lane."""
+        return kernels.dot(x, y, self.lanes)
+
+    def combine(self, out: Array, a: Array, x: Array, b: Array, y: Array) -> None:
+        """out = a x + b y, with real a and b for each lane."""
+        kernels.combine(out, a, x, b, y)
+
+    def apply(self, x: Array, out: Array) -> None:
+        """out += H x."""
+        outputs = [out, *self._outputs]
+
+        def work(thread: int) -> None:
+            # A fixed share keeps the rounding the same each time, which a repeated recurrence relies on.
+            for piece in range(thread, len(self.tables), len(outputs)):
+                arguments = (*self.tables[piece], self._amplitudes, self._matrices, x, outputs[thread])
+                if self.lanes == 1:
+                    kernels.apply_one(*arguments, self._tile)
+                else:
+                    kernels.apply_lanes(*arguments)
+
+        map_threads(work, range(len(outputs)), len(outputs))
+        for output in self._outputs:
+            out += output
+            output.fill(0)
+
+    def times(self, vector: Array) -> Array:
+        """H times one complex vector, for an operator of one lane."""
+        x, out = self.zeros(), self.zeros()
+        self.put(x, 0, vector)
+        self.apply(x, out)
+        return self.get(out, 0)
+
+    def _columns(self, block: Array) -> Array:
+        return block.view(self.dtype).reshape(-1, self.lanes)[: self.dimension]
+
+    def _lay_out(self, matrices: Sequence[Array]) -> tuple[Array, tuple[int, ...]]:
+        blocks, pairs, _ = matrices[0].shape
+        if self.lanes == 1:
+            tile = min(_TILES[self.dtype], key=lambda tile: -(-pairs // tile) * (tile + 2))
+            columns = aligned_zeros((blocks, pairs, -(-pairs // tile) * tile * 2), self._real)
+            columns.view(self.dtype)[..., :pairs] = matrices[0].transpose(0, 2, 1)
+            return columns, width(2 * tile)
+        lanes = aligned_zeros((blocks, pairs, pairs, 2, LANES), self._real)
+        for lane, matrix in enumerate(matrices):
+            lanes[..., 0, lane], lanes[..., 1, lane] = matrix.real, matrix.imag
+        return lanes, ()
+
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: Any) -> Array:
+    """Zeros that start on a cache line, since vector loads that straddle two cost twice."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, dtype=np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from twins.many_body import dense_hamiltonian, random_band
+
+from chernforge.lattice.cluster import Cluster
+from chernforge.manybody import sector as sector_module
+from chernforge.manybody.eigensolver import dense_matrix
+from chernforge.manybody.hamiltonian import band_hamiltonian
+from chernforge.manybody.operator import Operator, Tables
+from chernforge.manybody.sector import Sector
+from chernforge.manybody.space import Space
+from chernforge.manybody.workspace import share_out
+
+TWO = (False, False)
+SPACES = {
+    "fermions": Space(Cluster.of("3x3"), 3),
+    "tilted": Space(Cluster.of("3,1,-1,3"), 4),
+    "holes": Space(Cluster.of("2x5"), 7),
+    "two particles": Space(Cluster.of("2x3"), 2),
+    "one particle": Space(Cluster.of("2x3"), 1),
+    "one hole": Space(Cluster.of("2x3"), 5),
+    "filled": Space(Cluster.of("2x3"), 6),
+    "bosons": Space(Cluster.of("2x3"), 5, bosons=True),
+    "two bands": Space(Cluster.of("2x2"), 3, up=TWO, higher=TWO),
+    "holes in two bands": Space(Cluster.of("1x5"), 7, up=TWO, higher=TWO),
+    "one hole in two bands": Space(Cluster.of("1x3"), 5, up=TWO, higher=TWO),
+    "capped": Space(Cluster.of("2x3"), 4, up=TWO, higher=(False, True), cap=1),
+    "capped bosons": Space(Cluster.of("2x2"), 4, True, TWO, 0, (False, True), 2),
+    "spin": Space(Cluster.of("2x3"), 4, up=(True, False), particles_up=3, higher=TWO),
+    "holes with spin": Space(Cluster.of("1x5"), 7, up=(True, False), particles_up=3, higher=TWO),
+}
+
+
+@pytest.mark.parametrize("name", SPACES)
+def test_spectra_equal_those_of_the_slow_twin(name):
+    space = SPACES[name]
+    band = random_band(space.cluster, 1, space.flavours, up=space.up)
+    hamiltonian = band_hamiltonian(band, space)
+    budget = share_out(hamiltonian.space, 1, 1, 1)
+    sectors = [Sector(hamiltonian.space, k) for k in range(space.cluster.sites)]
+    assert sum(sector.dimension for sector in sectors) == space.states()
+    for sector in sectors[:3]:
+        expected = np.linalg.eigvalsh(dense_hamiltonian(band, space, sector.momentum))
+        found = np.linalg.eigvalsh(dense_matrix(hamiltonian, sector, budget))
+        np.testing.assert_allclose(found, expected, atol=1e-11)
+
+
+def test_lanes_threads_and_table_free_products_agree(monkeypatch):
+    monkeypatch.setattr(sector_module, "ROWS_PER_TABLE", 200)
+    space = Space(Cluster.of("3x5"), 6)
+    sector = Sector(space, 4)
+    matrices = [band_hamiltonian(random_band(space.cluster, seed), space).reduced[2] for seed in range(5)]
+    vector = np.random.default_rng(0).normal(size=(sector.dimension, 2)) @ [1, 1j]
+    kept, table_free = Tables(sector, list(sector.tables())), Tables(sector, [])
+    assert len(kept) > 3
+    expected = [Operator(kept, [matrix], np.complex128).times(vector) for matrix in matrices]
+
+    threaded = Operator(table_free, matrices[:1], np.complex128, threads=3)
+    np.testing.assert_allclose(threaded.times(vector), expected[0], atol=1e-12)
+    np.testing.assert_allclose(
+        Operator(kept, matrices[:1], np.complex64).times(vector), expected[0], atol=1e-5
+    )
+    lanes = Operator(kept, matrices, np.complex64)
+    x, out = lanes.zeros(), lanes.zeros()
+    for lane in range(5):
+        lanes.put(x, lane, vector)
+    lanes.apply(x, out)
+    np.testing.assert_allclose([lanes.get(out, lane) for lane in range(5)], expected, atol=1e-5)
