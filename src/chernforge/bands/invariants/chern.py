@@ -8,6 +8,8 @@ from chernforge.bands.invariants.flux import face_flux, faces_of
 from chernforge.bands.invariants.harmonics import Family
 from chernforge.bands.invariants.outcomes import Outcome
 from chernforge.bands.invariants.patches import Patches, first_mesh
+from chernforge.bands.invariants.touching import bands_touch
+from chernforge.bands.invariants.two_band import degrees
 
 FRAME_BYTES = 2**28
 """The frames of one batch stay under this even if every sample spends its whole budget."""
@@ -27,15 +29,26 @@ def chern_numbers(family: Family, coefficients: Array, bands: range, budget: int
     chern, outcome = np.zeros(len(coefficients), np.int64), np.zeros(len(coefficients), np.int8)
     for cut, sign in ((bands.start, -1), (bands.stop, 1)):
         if 0 < cut < family.orbitals:
-            below, ending = _below_cut(family, coefficients, cut, budget)
+            prove = _two_bands if family.orbitals == 2 else _below_cut
+            below, ending = prove(family, coefficients, cut, budget)
             chern += sign * family.orientation * below
             np.maximum(outcome, ending, out=outcome)
     return chern, outcome
 
 
+def _two_bands(family: Family, coefficients: Array, cut: int, budget: int) -> tuple[Array, Array]:
+    chern, proved, stuck = degrees(family, coefficients)
+    outcome = np.zeros(len(coefficients), np.int8)
+    if len(left := np.flatnonzero(~proved)):
+        touching = bands_touch(family.harmonics(coefficients[left]), cut, stuck[left])
+        outcome[left[touching]], left = Outcome.TOUCHING, left[~touching]
+        chern[left], outcome[left] = _below_cut(family, coefficients[left], cut, budget)
+    return chern, outcome
+
+
 def _below_cut(family: Family, coefficients: Array, cut: int, budget: int) -> tuple[Array, Array]:
     chern, outcome = np.zeros(len(coefficients), np.int64), np.zeros(len(coefficients), np.int8)
-    mesh = first_mesh(family.aspect, 8)
+    mesh = first_mesh(family.reach, 8)
     # With A = i<u|du>, the phase of a link is minus the Berry phase.
     sign = -1 if smaller_side(cut, family.orbitals).start == 0 else 1
     for batch in batches(family, len(coefficients), budget):

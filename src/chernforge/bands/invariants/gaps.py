@@ -25,7 +25,7 @@ def band_gaps(family: Family, coefficients: Array, bands: range, tolerances: tup
     step = max(1, 2**13 // family.entries)
     for start in range(0, len(coefficients), step):
         harmonics = family.harmonics(coefficients[start : start + step])
-        patches = Patches.covering(len(harmonics), first_mesh(family.aspect, 4))
+        patches = Patches.covering(len(harmonics), first_mesh(family.reach, 4))
         gaps[start : start + step] = _refine(harmonics, patches, bands, np.array(tolerances))
     return gaps
 

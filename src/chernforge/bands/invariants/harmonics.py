@@ -83,9 +83,10 @@ class Family:
 
     cells: Array
     orbitals: int
+    terms: int
     orientation: int
-    aspect: float
-    """How much faster H varies along the first momentum than along the second."""
+    reach: Array
+    """The root mean square range of the hoppings along each axis, in cells: how fast H varies with k."""
     slot: Array
     term: Array
     weight: Array
@@ -118,7 +119,7 @@ class Family:
 def family_of(model: TightBinding, plane: Plane) -> Family:
     links, size = model.hoppings, len(model.orbitals)
     cells, phases = plane.restrict(links.cell)
-    change, aspect = _shortest_hoppings(cells, np.abs(model.amplitudes(links)))
+    change, reach = _shortest_hoppings(cells, np.abs(model.amplitudes(links)))
     cells = cells @ change.T
     backward = (cells[:, 0] < 0) | ((cells[:, 0] == 0) & (cells[:, 1] < 0))
     forward = np.concatenate([[[0, 0]], np.where(backward[:, None], -cells, cells)])
@@ -128,8 +129,9 @@ def family_of(model: TightBinding, plane: Plane) -> Family:
     return Family(
         cells=distinct,
         orbitals=size,
+        terms=len(links.values),
         orientation=model.lattice.orientation * round(np.linalg.det(change)),
-        aspect=aspect,
+        reach=reach,
         slot=(which.ravel()[1:] * size + row) * size + column,
         term=links.term,
         weight=links.weight * phases * np.where(links.is_onsite, 0.5, 1.0),
@@ -137,11 +139,10 @@ def family_of(model: TightBinding, plane: Plane) -> Family:
     )
 
 
-def _shortest_hoppings(cells: Array, strengths: Array) -> tuple[Array, float]:
-    """The change of basis that minimises sum |t| R_i^2 along each axis, and the root of the sums' ratio."""
+def _shortest_hoppings(cells: Array, strengths: Array) -> tuple[Array, Array]:
+    """The change of basis that minimises sum |t| R_i^2 along each axis, and the hoppings' reach in it."""
     # A hopping that vanishes at the reference point may not vanish in a sample.
     weights = strengths / (strengths.max(initial=0.0) or 1.0) + 0.1 / max(len(cells), 1)
     spread = (cells.T * weights) @ cells + 1e-6 * np.eye(2)
     change = shortest_basis(np.linalg.cholesky(spread))
-    first, second = np.diag(change @ spread @ change.T)
-    return change, float(np.sqrt(first / second))
+    return change, np.sqrt(np.diag(change @ spread @ change.T) / (weights.sum() or 1.0))

@@ -44,9 +44,9 @@ class Patches:
         return Patches(np.repeat(self.sample[chosen], 4), centres.reshape(-1, 2), half_width)
 
 
-def first_mesh(aspect: float, side: int) -> tuple[int, int]:
+def first_mesh(reach: Array, side: int) -> tuple[int, int]:
     """An even mesh of about side x side patches, across which H varies alike in both directions."""
-    stretch = np.clip(np.sqrt(aspect), 2 / side, side / 2)
+    stretch = np.clip(np.sqrt(reach[0] / reach[1]), 2 / side, side / 2)
     return 2 * round(side * stretch / 2), 2 * round(side / stretch / 2)
 
 
