@@ -24,6 +24,7 @@ class Rows:
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     caption: str = ""
+    wide: bool = True
 
 
 @dataclass(frozen=True)

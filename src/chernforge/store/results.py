@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 MANIFEST, SUMMARY, REPORT = "study.json", "summary.json", "report.html"
+REPRESENTATIVE = "representative.json"
 SAMPLES, MANYBODY = "samples", "manybody"
 """The two layers of chunks: every sample with its single-particle labels, and the diagonalized ones."""
 PARAMETER = "param_"
@@ -91,6 +92,12 @@ class Results:
             raise InputError(f"{self.folder}: the study is not finished; run it again to resume")
         return Files(self.folder).read_json(SUMMARY)
 
+    @property
+    def representative(self) -> dict[str, Any] | None:
+        """The sample that the report shows: its number, parameters, results and perhaps its spectra."""
+        files = Files(self.folder)
+        return files.read_json(REPRESENTATIVE) if REPRESENTATIVE in files else None
+
     def files(self, stage: str) -> Files:
         """The files of `stage`, which are kept apart for each choice of its settings."""
         return Files(self.folder / f"{stage}-{fingerprint(self.study[stage])[:8]}")
@@ -101,7 +108,9 @@ class Results:
 
     @cached_property
     def parts(self) -> dict[str, list[Part]]:
-        return {layer: list_parts(self.folder / layer) for layer in (SAMPLES, MANYBODY)}
+        # In this order, a run that is writing cannot show diagonalized samples without their parameters.
+        manybody = list_parts(self.folder / MANYBODY)
+        return {SAMPLES: list_parts(self.folder / SAMPLES), MANYBODY: manybody}
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -120,7 +129,7 @@ class Results:
         parameters = self.parameters if parameters is None else parameters
         stored: dict[str, Any] = self.read_stored([*columns, *(PARAMETER + n for n in parameters)], numbers)
         samples = {name: stored.pop(PARAMETER + name) for name in parameters}
-        return Chunk(_as_array(numbers), samples, stored)
+        return Chunk(as_array(numbers), samples, stored)
 
     def chunks(
         self,
@@ -131,6 +140,31 @@ class Results:
         """All samples in order, `size` at a time, however the files were cut."""
         for start in range(0, self.count, size):
             yield self.read(columns, parameters, range(start, min(start + size, self.count)))
+
+    def selected(self) -> range | Array:
+        """The numbers of the stored samples that go on to diagonalization."""
+        if "manybody" not in self.study:
+            return range(0)
+        if SELECTED not in self.kinds:
+            return range(self.count)
+        flags = ((part, chunk.read(part.path, [SELECTED])[SELECTED]) for part in self.parts[SAMPLES])
+        return np.concatenate([part.start + np.flatnonzero(np.asarray(flag)) for part, flag in flags])
+
+    def missing(self, layer: str) -> list[range | Array]:
+        """The numbers that `layer` still lacks, in stretches between its files."""
+        wanted = range(self.count) if layer == SAMPLES else self.selected()
+        edges = [0, *(edge for part in self.parts[layer] for edge in part[:2]), self.count]
+        cuts = [bisect_left(wanted, edge) for edge in edges]
+        return [wanted[start:stop] for start, stop in zip(cuts[::2], cuts[1::2], strict=True) if start < stop]
+
+    def finished(self) -> range | Array:
+        """The numbers of the samples that have all their results."""
+        if not (missing := [*self.missing(SAMPLES), *self.missing(MANYBODY)]):
+            return range(self.count)
+        done = np.ones(self.count, dtype=bool)
+        for numbers in missing:
+            done[slice(numbers.start, numbers.stop) if isinstance(numbers, range) else numbers] = False
+        return np.flatnonzero(done)
 
     def read_stored(self, names: Sequence[str], numbers: range | Array) -> Columns:
         """Variables by the names that they have in the files."""
@@ -169,6 +203,14 @@ class Results:
         return [part for part in nearby if bisect_left(numbers, part.start) < bisect_left(numbers, part.stop)]
 
 
+Source = Results | Path | str
+"""A stored study, or its folder."""
+
+
+def opened(source: Source) -> Results:
+    return source if isinstance(source, Results) else Results(source)
+
+
 def read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = Files(folder).read_json(MANIFEST)
@@ -197,7 +239,7 @@ def _largest(parts: list[Part]) -> list[Part]:
     return [max(parts, key=lambda part: part.path.stat().st_size)] if parts else []
 
 
-def _as_array(numbers: range | Array) -> Array:
+def as_array(numbers: range | Array) -> Array:
     return np.arange(numbers.start, numbers.stop, numbers.step) if isinstance(numbers, range) else numbers
 
 

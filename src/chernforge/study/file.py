@@ -1,0 +1,125 @@
+"""Reading and checking a study file."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import create_model
+
+from chernforge.errors import InputError, located
+from chernforge.formats.open import ModelSource
+from chernforge.models.model import Model
+from chernforge.models.tight_binding import TightBinding
+from chernforge.sampling.plan import Plan
+from chernforge.schema import Table, read_toml
+from chernforge.study.condition import Condition
+from chernforge.study.definition import Study
+from chernforge.study.labelling import GAPS, condition_values
+from chernforge.study.stages import stage, stage_names
+
+_LABELLERS = {"topology": "TopologySettings", "manybody": "ManyBodySettings"}
+
+
+def read_study(source: Path | str | Mapping[str, Any]) -> Study:
+    """The study in a file, or in a mapping with a file's content, whose "model" may be a `Model`."""
+    if isinstance(source, Mapping):
+        return _resolve(source, Path(), None)
+    path = Path(source)
+    with located(path):
+        return _resolve(read_toml(path), path.parent, path.stem)
+
+
+def _resolve(content: Mapping[str, Any], directory: Path, stem: str | None) -> Study:
+    content = dict(content)
+    if isinstance(content.get("sample"), Mapping):
+        content["sample"] = [content["sample"]]
+    given = content.pop("model") if isinstance(content.get("model"), Model) else None
+    tables: Any = _schema(content, needs_model=given is None).parse(content)
+    with located("model"):
+        model = given or tables.model.open(directory)
+    stages = {
+        name: _with_paths(settings, directory, name)
+        for name in stage_names()
+        if (settings := getattr(tables, name)) is not None
+    }
+    blocks = tables.sample or ([] if stages else [{"method": "points", "points": [{}]}])
+    plan = Plan.of(model, blocks)
+    where = None if tables.manybody is None else tables.manybody.where
+    topology = tables.topology
+    if topology is None and (tables.manybody is None or where is not None):
+        topology = _default_topology(model, tables.manybody)
+    _check_labellers(model, topology if blocks else tables.topology, tables.manybody)
+    study = Study(
+        title=tables.title or stem or model.name,
+        model=model,
+        plan=plan,
+        topology=topology,
+        manybody=tables.manybody,
+        where=None if where is None else _read_condition(where, model, topology),
+        stages=stages,
+    )
+    for name in stages:
+        with located(name):
+            stage(name).check(study)
+    return study
+
+
+def _schema(content: Mapping[str, Any], needs_model: bool) -> type[Table]:
+    """The table of a whole file. It imports only the modules whose tables `content` has."""
+    fields: dict[str, Any] = {
+        "title": (str | None, None),
+        "sample": (list[dict[str, Any]], []),
+        **({"model": (ModelSource, ...)} if needs_model else {}),
+    }
+    for name in (*_LABELLERS, *stage_names()):
+        if name not in content:
+            fields[name] = (None, None)
+        else:
+            fields[name] = (_labeller_settings(name) if name in _LABELLERS else stage(name).Settings, ...)
+    return create_model("StudyFile", __base__=Table, **fields)
+
+
+def _labeller_settings(name: str) -> Any:
+    return getattr(import_module(f"chernforge.label.{name}"), _LABELLERS[name])
+
+
+def _default_topology(model: Model, manybody: Any) -> Any:
+    """The settings of an empty [topology] or, beside [manybody], those for the band that is diagonalized."""
+    band = None if manybody is None else manybody.band
+    if band is None and manybody is not None and isinstance(model, TightBinding):
+        band = 0
+    return _labeller_settings("topology").parse({} if band is None else {"band": int(np.min(band))})
+
+
+def _check_labellers(model: Model, topology: Any, manybody: Any) -> None:
+    if topology is not None:
+        from chernforge.label.topology import check_topology
+
+        with located("topology"):
+            check_topology(model, topology)
+    if manybody is not None:
+        from chernforge.label.manybody import check_manybody
+
+        with located("manybody"):
+            check_manybody(model, manybody)
+
+
+def _read_condition(text: str, model: Model, topology: Any) -> Condition:
+    with located("manybody.where"):
+        condition = Condition.parse(text)
+        results = dict.fromkeys(["chern", *GAPS, *(["z2"] if topology.z2 else [])], 1.0)
+        known = condition_values(model, {}, results)
+        for name in {"gap", "splitting", "phase"} & condition.names - known.keys():
+            raise InputError(f"{name} is known only after diagonalization; use one of {', '.join(results)}")
+        condition.check(known)
+    return condition
+
+
+def _with_paths(settings: Table, directory: Path, name: str) -> Table:
+    paths = {key: directory / value for key, value in settings if isinstance(value, Path)}
+    for key, path in paths.items():
+        if not path.is_file():
+            raise InputError(f"{name}.{key}: there is no file {path}")
+    return settings.model_copy(update=paths)

@@ -1,0 +1,168 @@
+"""Computing the chunks that a folder lacks."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from math import comb
+from typing import Any, NamedTuple
+
+from chernforge.arrays import Array, Samples
+from chernforge.files import Files
+from chernforge.store import chunk
+from chernforge.store.folder import provenance
+from chernforge.store.results import MANYBODY, PARAMETER, SAMPLES, Results, as_array, part_name
+from chernforge.study import labelling
+from chernforge.study.context import Progress
+from chernforge.study.definition import Study
+from chernforge.study.workers import Workers
+
+Numbers = range | Array
+
+# A chunk is what an interruption can cost, so its size follows the labeller's speed.
+CHUNK_SECONDS = 2.0
+FIRST_CHUNK = 2
+GROWTH = 32
+LARGEST_CHUNK = 1 << 16
+LARGEST_CHUNK_BYTES = 32_000_000
+# Diagonalizations share their kernel's vector lanes, unless each is a long job by itself.
+BATCH = 16
+LARGEST_BATCHED_SPACE = 5_000_000
+
+
+class Computed(NamedTuple):
+    name: str
+    content: Any
+    count: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs. It returns a file's bytes, so it needs no access to the folder."""
+
+    study: Study
+    device: str
+    attributes: Mapping[str, str | int]
+
+    def single_particle(self, numbers: range) -> Computed:
+        started = time.perf_counter()
+        samples = self.study.plan.draw(numbers.start, numbers.stop)
+        columns = labelling.single_particle(self.study, samples, self.device)
+        return self._encoded(
+            numbers, {PARAMETER + n: values for n, values in samples.items()} | columns, started
+        )
+
+    def many_body(self, numbers: Numbers, samples: Samples, threads: int) -> Computed:
+        started = time.perf_counter()
+        return self._encoded(numbers, labelling.many_body(self.study, samples, threads, self.device), started)
+
+    def _encoded(self, numbers: Numbers, columns: Any, started: float) -> Computed:
+        seconds = time.perf_counter() - started
+        content = chunk.encode(as_array(numbers), columns, self.attributes)
+        return Computed(part_name(numbers[0], numbers[-1] + 1), content, len(numbers), seconds)
+
+
+def bytes_per_sample(study: Study) -> int:
+    """About how much disk a sample takes."""
+    parameters = sum(
+        16 if isinstance(study.plan.reference[name], complex) else 8 for name in study.plan.names
+    )
+    has_gaps = study.where is not None or (study.topology is not None and study.topology.gaps)
+    is_diagonalized = study.manybody is not None and study.where is None
+    return parameters + 16 + 24 * has_gaps + 30_000 // _batch(study) * is_diagonalized
+
+
+def fill(study: Study, files: Files, workers: Workers, threads: int, device: str, progress: Progress) -> None:
+    """Label and store every sample that is not stored yet: all single-particle results, then the rest."""
+    results = Results(files.directory)
+    job = Job(study, device, provenance(results.manifest))
+    missing = results.missing(SAMPLES)
+    what = "sampling" if study.topology is None else "labelling"
+    computed = _single_particle(job, missing, workers)
+    _store(computed, files, SAMPLES, missing, results.count, lambda *counts: progress(what, *counts))
+
+    results = Results(files.directory)
+    missing = results.missing(MANYBODY)
+    computed = _many_body(job, results, missing, workers, threads)
+    total = len(results.selected())
+    _store(computed, files, MANYBODY, missing, total, lambda *counts: progress("diagonalizing", *counts))
+
+
+def _store(
+    chunks: Iterator[Computed],
+    files: Files,
+    layer: str,
+    missing: Sequence[Numbers],
+    total: int,
+    progress: Callable[[int, int], None],
+) -> None:
+    if missing:
+        done = total - sum(map(len, missing))
+        progress(done, total)
+        for computed in chunks:
+            files.write_bytes(f"{layer}/{computed.name}", computed.content)
+            done += computed.count
+            progress(done, total)
+
+
+def _single_particle(job: Job, missing: Sequence[Numbers], workers: Workers) -> Iterator[Computed]:
+    largest = max(1, min(LARGEST_CHUNK, LARGEST_CHUNK_BYTES // bytes_per_sample(job.study)))
+    size = min(FIRST_CHUNK, largest)
+    # Toward the end the chunks shrink, so that all workers finish together.
+    pieces = _cut(missing, lambda left: min(size, max(left // workers.slots(), size // 8, 1)))
+    for computed in _as_completed(workers, ((job.single_particle, numbers) for numbers in pieces)):
+        yield computed
+        in_time = int(computed.count * CHUNK_SECONDS / max(computed.seconds, 1e-6))
+        size = max(1, min(in_time, max(size, GROWTH * computed.count), largest))
+
+
+def _many_body(
+    job: Job, results: Results, missing: Sequence[Numbers], workers: Workers, threads: int
+) -> Iterator[Computed]:
+    batch = _batch(job.study)
+    if workers.is_local:
+        # The labeller shares a batch among the threads itself, and keeps within the memory.
+        for numbers in _cut(missing, lambda left: batch * threads if batch > 1 else 1):
+            yield job.many_body(numbers, results.read([], None, numbers).samples, threads)
+    else:
+        pieces = _cut(missing, lambda left: batch)
+        calls = ((job.many_body, numbers, results.read([], None, numbers).samples, 1) for numbers in pieces)
+        yield from _as_completed(workers, calls)
+
+
+def _batch(study: Study) -> int:
+    settings = study.manybody
+    is_long = (
+        settings is not None and comb(settings.cluster.sites, settings.particles) > LARGEST_BATCHED_SPACE
+    )
+    return 1 if is_long else BATCH
+
+
+def _cut(stretches: Sequence[Numbers], size: Callable[[int], int]) -> Iterator[Numbers]:
+    """Pieces of `stretches`, each of at most `size(how many numbers are left)` when it is asked for."""
+    left, queue = sum(map(len, stretches)), deque(stretches)
+    while queue:
+        numbers, count = queue.popleft(), size(left)
+        if len(numbers) > count:
+            queue.appendleft(numbers[count:])
+        left -= len(numbers[:count])
+        yield numbers[:count]
+
+
+def _as_completed(workers: Workers, calls: Iterator[tuple[Any, ...]]) -> Iterator[Computed]:
+    """The results of `calls`. One waits beyond those that run, so no worker idles and memory is bounded."""
+    running: set[Future[Computed]] = set()
+    try:
+        while True:
+            while len(running) <= workers.slots() and (call := next(calls, None)):
+                running.add(workers.executor.submit(*call))
+            if not running:
+                return
+            done, running = wait(running, timeout=1, return_when=FIRST_COMPLETED)
+            for future in sorted(done, key=lambda future: future.exception() is not None):
+                yield future.result()
+    finally:
+        for future in running:
+            future.cancel()
