@@ -1,7 +1,6 @@
 """Finite periodic clusters and their momenta."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import gcd
@@ -34,7 +33,7 @@ class Cluster:
             raise InputError(f"the cluster {self} has {self.sites} sites; the limit is {MOST_SITES}")
 
     @classmethod
-    def of(cls, shape: "Cluster | str | Sequence[int] | Sequence[Sequence[int]]") -> "Cluster":
+    def of(cls, shape: "Cluster | ArrayLike") -> "Cluster":
         """The cluster written as "4x6", "4,1,-1,5", [4, 6] or [[4, 1], [-1, 5]]."""
         if isinstance(shape, Cluster):
             return shape

@@ -71,3 +71,26 @@ def shortest_basis(vectors: Array) -> Array:
             change[1] -= round(overlap) * change[0]
         else:
             return change
+
+
+def points_within(vectors: Array, radius: float) -> Array:
+    """The integer combinations (points, 2) of two Cartesian rows that are no longer than `radius`.
+
+    The shortest come first.
+    """
+    basis = shortest_basis(vectors)
+    spans = (radius * np.linalg.norm(np.linalg.inv(basis @ vectors), axis=0)).astype(np.int64) + 1
+    points = (np.indices(2 * spans + 1).reshape(2, -1).T - spans) @ basis
+    lengths = np.linalg.norm(points @ vectors, axis=1)
+    return points[np.argsort(lengths, kind="stable")[: np.count_nonzero(lengths <= radius)]]
+
+
+def point_group(lattice: Lattice) -> Array:
+    """The integer matrices (operations, 2, 2) that turn or mirror the cells R into R @ matrix."""
+    basis = shortest_basis(lattice.vectors)
+    metric = basis @ lattice.vectors @ (basis @ lattice.vectors).T
+    # On a shortest basis, a symmetry has no entries but -1, 0 and 1.
+    candidates = np.indices((3,) * 4).reshape(4, -1).T.reshape(-1, 2, 2) - 1
+    scale = np.sqrt(np.outer(metric.diagonal(), metric.diagonal()))
+    errors = np.abs(candidates @ metric @ candidates.swapaxes(1, 2) - metric) / scale
+    return np.rint(np.linalg.inv(basis) @ candidates[errors.max(axis=(1, 2)) < 2e-3] @ basis).astype(np.int64)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.lattice.lattice import Lattice, shortest_basis
+from chernforge.lattice.lattice import Lattice, points_within, shortest_basis
 
 SAME_PLACE = 2e-3
 """Lengths that differ by less than this, in units of the cell, are equal: 0.333 stands for a third."""
@@ -25,8 +25,7 @@ def neighbour_shells(lattice: Lattice, positions: Array, count: int) -> list[She
     basis = shortest_basis(lattice.vectors)
     # The multiples of the shortest vector alone make `count` shells.
     reach = (count + 0.5) * np.linalg.norm(basis[0] @ lattice.vectors)
-    spans = np.ceil(reach * np.linalg.norm(np.linalg.inv(basis @ lattice.vectors), axis=0) + 0.5).astype(int)
-    steps = (np.indices(2 * spans + 1).reshape(2, -1).T - spans) @ basis
+    steps = points_within(lattice.vectors, reach + np.linalg.norm(basis @ lattice.vectors, axis=1).sum() / 2)
     offsets = positions - positions[:, None]
     cells = steps - np.rint(offsets @ np.linalg.inv(basis)).astype(int)[:, :, None] @ basis
     vectors = (cells + offsets[:, :, None]) @ lattice.vectors

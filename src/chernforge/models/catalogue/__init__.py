@@ -18,6 +18,7 @@ _HOMES = {
     "kagome": "lattices",
     "kane_mele": "lattices",
     "kapit_mueller": "kapit_mueller",
+    "landau": "landau",
     "qbcp": "moire",
     "tmote2": "moire",
     "tmote2_wu": "moire",
