@@ -1,10 +1,21 @@
 """The one type that the many-body layer takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.bands.topology import Topology
+from chernforge.errors import InputError
 from chernforge.lattice.cluster import Cluster
 from chernforge.lattice.lattice import Lattice
+
+
+class States(Protocol):
+    def overlaps(self, other: Any, /) -> Array:
+        """<u_{k f}|u'_{k g}> (sites, bands, bands) with the states of the same bands at another twist."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,7 +44,28 @@ class ProjectedBand:
     """(transfers, channels, channels), Hermitian in the channels: V(q) over the cluster's area."""
     accuracy: float = 0.0
     """The error that cutoffs are estimated to leave in a many-body energy."""
+    species: int = 1
+    """2 for two spins or valleys, whose numbers are conserved: the first half of the flavours, and the rest."""
+    states: tuple[States, ...] = ()
+    """The Bloch states of each species, where they are known."""
+    topology: Topology | None = None
+    """Given where the band is not one of the model's own, as after Hartree-Fock."""
 
     @property
     def flavours(self) -> int:
         return self.energies.shape[1]
+
+    def overlaps(self, other: "ProjectedBand") -> Array:
+        """<u_{k f}|u'_{k g}> (sites, flavours, flavours) with the same bands at another twist."""
+        if not (self.states and other.states):
+            raise InputError("twisted boundaries need a model: bare form factors hold no Bloch states")
+        return block_diagonal([own.overlaps(its) for own, its in zip(self.states, other.states, strict=True)])
+
+
+def block_diagonal(blocks: Sequence[Array]) -> Array:
+    """Equally shaped stacks of matrices, set along the diagonal of the last two axes."""
+    size = blocks[0].shape[-1]
+    joined = np.zeros((*blocks[0].shape[:-2], size * len(blocks), size * len(blocks)), dtype=complex)
+    for start, block in zip(range(0, joined.shape[-1], size), blocks, strict=True):
+        joined[..., start : start + size, start : start + size] = block
+    return joined

@@ -1,43 +1,53 @@
 """From a model to the bands, and the interaction, that the many-body layer takes."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from chernforge.bands.projected import ProjectedBand
-from chernforge.errors import InputError
+from chernforge.arrays import Array
+from chernforge.bands.bloch import BandTouching, band_name, bloch_states
+from chernforge.bands.coupling import Coupling
+from chernforge.bands.hartree_fock import HartreeFock, diagonalized, hartree_fock_bands
+from chernforge.bands.layer import Layer
+from chernforge.bands.projected import ProjectedBand, block_diagonal
+from chernforge.errors import located
 from chernforge.lattice.cluster import Cluster
+from chernforge.models.continuum.terms import UnconvergedBand
+from chernforge.models.interactions import Interaction
 from chernforge.models.model import Model
-from chernforge.models.tight_binding import TightBinding
 from chernforge.schema import Table
 
-BandNumber = Annotated[int, Field(ge=0)]
+__all__ = ["BandTouching", "ProjectionSettings", "UnconvergedBand", "check_projection", "project"]
 
-
-class BandTouching(InputError):
-    """The band meets a neighbour, so that the projection onto it is not defined."""
-
-
-class UnconvergedBand(InputError):
-    """No cutoff within the cap converges the band."""
+BandNumber = Annotated[int, Field(ge=-10_000, le=10_000)]
 
 
 class ProjectionSettings(Table):
     band: BandNumber | tuple[BandNumber, ...] | None = None
-    """The band, or the bands that become flavours. The default is the model's usual one."""
+    """The band, or the consecutive bands that become flavours. Band 0 is a continuum model's usual one."""
     flat: bool = False
-    """Drop the dispersion."""
+    """Drop the dispersion; several bands keep the distances between their mean energies."""
+    interaction: Interaction | None = None
+    """In place of the model's own."""
+    normal_order: bool = True
+    """Without it the interaction is rho_q rho_q^dagger as written, which adds a one-body term."""
+    partner: Literal["spin", "valley"] | None = None
+    """Double the flavours by a copy of the bands (spin) or by their time reverse (valley)."""
+    hartree_fock: HartreeFock | None = None
+    plane: str | None = None
+    """The plane of a three-dimensional model, such as "k3=0"."""
 
 
 def check_projection(model: Model, settings: ProjectionSettings) -> None:
     """Refuse, without any long work, settings that the model cannot meet."""
-    assert isinstance(model, TightBinding)
-    if not len(model.bonds.term):
-        raise InputError(f"the model {model.name!r} has no interaction: give it bonds")
-    if max(np.atleast_1d(settings.band or 0)) >= len(model.orbitals):
-        raise InputError(f"band {settings.band}: the bands are numbered 0 to {len(model.orbitals) - 1}")
+    coupling = Coupling.of(Layer.of(model, settings.plane), settings.interaction)
+    # That is a property of one sample, and a study goes on to the next.
+    with suppress(UnconvergedBand):
+        _window(coupling.layer, settings)
 
 
 def project(
@@ -45,32 +55,62 @@ def project(
     cluster: Cluster | str | Sequence[Any],
     settings: ProjectionSettings | None = None,
     /,
+    *,
+    transfers: Array | None = None,
     **keys: Any,
 ) -> ProjectedBand:
-    """The band of `model` on `cluster`; `keys` are those of `ProjectionSettings`."""
-    settings = settings or ProjectionSettings.parse(keys)
+    """The band of `model` on `cluster`. `keys` are those of `ProjectionSettings`, and override `settings`.
+
+    The momentum cutoff is converged, unless the reduced `transfers` to keep are given.
+    """
+    if settings is None or keys:
+        given = {key: getattr(settings, key) for key in ProjectionSettings.model_fields} if settings else {}
+        settings = ProjectionSettings.parse(given | keys)
     cluster = Cluster.of(cluster)
-    check_projection(model, settings)
-    assert isinstance(model, TightBinding)
-    bands = np.atleast_1d(settings.band or 0)
-    energies, vectors = np.linalg.eigh(model.hamiltonian(cluster.momenta + cluster.shift))
-    others = np.delete(energies, bands, axis=1)
-    gaps = np.abs(energies[:, bands, None] - others[:, None])
-    if gaps.min(initial=np.inf) <= 1e-9 * np.abs(model.hopping_matrices[1]).sum():
-        raise BandTouching(f"band {bands.tolist()} touches its neighbour on the cluster {cluster}")
-    energies, vectors = energies[:, bands], vectors[:, :, bands]
-    q = model.lattice.nearest_origin(cluster.momenta)
-    phases = np.exp(-2j * np.pi * q @ model.positions.T)
-    bonds, size = model.bonds, len(model.orbitals)
-    separations = model.positions[bonds.i] - model.positions[bonds.j] - bonds.cell
-    interaction = np.zeros((len(q), size, size), dtype=complex)
-    strengths = model.amplitudes(bonds).real * np.exp(2j * np.pi * q @ separations.T) / cluster.sites
-    np.add.at(interaction, (slice(None), bonds.i, bonds.j), strengths)
-    return ProjectedBand(
-        cluster=cluster,
-        lattice=model.lattice,
-        energies=np.zeros_like(energies) if settings.flat else energies,
-        transfers=q,
-        form_factors=np.einsum("qc,kcf,qkcg->qckfg", phases, vectors.conj(), vectors[cluster.add]),
-        interaction=interaction + interaction.conj().swapaxes(1, 2),
+    coupling = Coupling.of(Layer.of(model, settings.plane), settings.interaction)
+    band = _species(coupling, cluster, settings, transfers, reverse=False)
+    if settings.partner is None:
+        return band
+    reverse = settings.partner == "valley"
+    partner = _species(coupling, cluster, settings, band.transfers, reverse=True) if reverse else band
+    return replace(
+        band,
+        energies=np.concatenate([band.energies, partner.energies], axis=1),
+        form_factors=block_diagonal([band.form_factors, partner.form_factors]),
+        accuracy=band.accuracy + partner.accuracy,
+        species=2,
+        states=band.states + partner.states,
     )
+
+
+def _window(layer: Layer, settings: ProjectionSettings) -> range:
+    """The bare bands that the projection draws on."""
+    bands = layer.bands(settings.band)
+    if settings.hartree_fock is None:
+        return bands
+    with located("hartree_fock: `below` or `above` is too large"):
+        return layer.bands(settings.hartree_fock.window(bands))
+
+
+def _species(
+    coupling: Coupling, cluster: Cluster, settings: ProjectionSettings, transfers: Array | None, reverse: bool
+) -> ProjectedBand:
+    layer, momenta = coupling.layer, cluster.momenta + cluster.shift
+    window = _window(layer, settings)
+    states = bloch_states(layer.model, -momenta if reverse else momenta, window)
+    states.require_isolated(band_name(window))
+    band = coupling.project(states.time_reversed() if reverse else states, cluster, transfers)
+    if settings.hartree_fock is not None:
+        band = hartree_fock_bands(band, settings.hartree_fock, layer.neutrality - window.start)
+    if settings.flat:
+        means = band.energies.mean(axis=0)
+        band = replace(band, energies=np.tile(means - means[0], (cluster.sites, 1)))
+    return band if settings.normal_order else _without_normal_order(band)
+
+
+def _without_normal_order(band: ProjectedBand) -> ProjectedBand:
+    """rho_q rho_q^dagger = :rho_q rho_q^dagger: + sum_k a^dagger_k lambda_q(k) lambda_q(k)^dagger a_k"""
+    weighted = np.einsum("qcd,qdkeg->qckeg", band.interaction, band.form_factors.conj())
+    one_body = np.einsum("qckfg,qckeg->kfe", band.form_factors, weighted) / 2
+    identities = np.broadcast_to(np.eye(band.flavours), one_body.shape)
+    return diagonalized(band, one_body + band.energies[:, :, None] * identities, identities)

@@ -1,19 +1,26 @@
 """Model files: TOML that holds a model's `document()`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from chernforge.errors import located
+from chernforge.errors import located, unknown_name
 from chernforge.models.builder import tight_binding
+from chernforge.models.continuum import continuum
 from chernforge.models.model import Model
 from chernforge.schema import read_toml
 
+_BUILDERS: dict[str, Callable[..., Model]] = {"tight_binding": tight_binding, "continuum": continuum}
+
 
 def model_from_document(document: Mapping[str, Any]) -> Model:
-    return tight_binding(**document)
+    description = dict(document)
+    kind = str(description.pop("kind", "continuum" if "components" in document else "tight_binding"))
+    if kind not in _BUILDERS:
+        raise unknown_name("kind of model", kind, _BUILDERS)
+    return _BUILDERS[kind](**description)
 
 
 def read_model(path: Path) -> Model:

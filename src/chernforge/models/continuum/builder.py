@@ -12,8 +12,8 @@ from chernforge.models.continuum.model import Continuum
 from chernforge.models.continuum.terms import MOMENTUM
 from chernforge.models.expression import Expression
 from chernforge.models.interactions import Interaction
+from chernforge.models.links import Links
 from chernforge.models.parameters import ExpressionField, NameField, RealField, ValueField
-from chernforge.models.tight_binding import Links
 from chernforge.schema import Table
 
 MOST_COMPONENTS = 64

@@ -12,7 +12,7 @@ from chernforge.models.continuum.terms import Terms, UnconvergedBand
 PROBES = np.array([[0.07, 0.11], [0.37, -0.29]])
 """Generic momenta, at which no symmetry makes bands meet."""
 FIRST_RADIUS = 1.87
-"""In reciprocal vectors. No shell of a symmetric momentum lies on this circle or those 1, 2, ... further out."""
+"""In reciprocal vectors. No wave of a symmetric momentum lies on this circle, or a whole step beyond."""
 MOST_STATES = 2500
 NOISE = 1e-11
 """Over the model's energy scale: a drift that the solver cannot tell from none."""
@@ -53,7 +53,7 @@ class Cutoffs:
         self._basis, self._probed = basis, basis.solve(PROBES, bands, None)
 
     def within(self, tolerance: float, gap: float = np.inf) -> Cutoff:
-        """The first cutoff that drifts by under `tolerance` times its gap and `gap`, or else the final one."""
+        """The first cutoff that drifts by under `tolerance` times its gap and `gap`, or the final one."""
         with self._lock:
             while True:
                 for cutoff in self._known:

@@ -15,9 +15,9 @@ from chernforge.models.continuum.cutoffs import Cutoffs
 from chernforge.models.continuum.terms import Terms, UnconvergedBand
 from chernforge.models.expression import Expression
 from chernforge.models.interactions import Interaction, Scope, check_interaction
+from chernforge.models.links import Links
 from chernforge.models.model import Model
 from chernforge.models.parameters import write_values
-from chernforge.models.tight_binding import Links
 
 LISTED_BANDS = 8
 
@@ -95,7 +95,7 @@ class Continuum(Model):
     @property
     def listed_bands(self) -> range:
         """The bands that `energies` lists: those around neutrality, or those nearest the band edge."""
-        first = -self.usual_band - (LISTED_BANDS // 2 if self.terms.sea.sum() > 0.5 else 0)
+        first = -self.usual_band - (LISTED_BANDS // 2 if self.terms.has_sea else 0)
         return range(min(first, 0), max(first + LISTED_BANDS, 1))
 
     def energies(self, k: ArrayLike) -> Array:

@@ -41,7 +41,7 @@ class PlaneWaves:
         return round(self.radius**2 * self.terms.lattice.area / (4 * np.pi) * len(self.terms.centres))
 
     def solve(self, k: Array, bands: range, shift: float | None) -> Solution:
-        """`bands` at reduced momenta (k, 2). `shift` is an energy near them; without one H is solved densely."""
+        """`bands` at reduced momenta (k, 2), near the energy `shift`; without one H is solved densely."""
         k = k - np.rint(k - self._middle)
         parts = [
             self._solve(k[start : start + MOMENTA_AT_ONCE], bands, shift)

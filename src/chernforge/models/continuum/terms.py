@@ -10,7 +10,7 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.errors import InputError
 from chernforge.lattice.lattice import Lattice, shortest_basis
-from chernforge.models.tight_binding import Links
+from chernforge.models.links import Links
 
 MOMENTUM = frozenset({"kx", "ky"})
 FAR = 1e4
@@ -87,3 +87,8 @@ class Terms:
         if np.abs(energies).min() <= self.scale:
             raise UnconvergedBand("a band stays flat at large momenta, so no plane-wave cutoff converges")
         return (np.abs(vectors[:, energies < 0]) ** 2).sum(axis=1)
+
+    @property
+    def has_sea(self) -> bool:
+        """Whether the bands go on downwards without end, as those of a Dirac Hamiltonian do."""
+        return bool(self.sea.sum() > 0.5)

@@ -1,0 +1,165 @@
+"""Self-consistent Hartree-Fock bands on a cluster's momenta."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from chernforge.arrays import Array
+from chernforge.bands.bloch import BandTouching, BlochStates, gap_sizes
+from chernforge.bands.mesh_geometry import MeshGeometry, shortest_steps
+from chernforge.bands.projected import ProjectedBand
+from chernforge.bands.topology import Topology
+from chernforge.models.continuum.cutoffs import edge_gaps
+from chernforge.models.continuum.terms import UnconvergedBand
+from chernforge.schema import Table
+
+TOLERANCE = 1e-10
+MOST_ITERATIONS = 5000
+
+Count = Annotated[int, Field(ge=0, le=20, strict=True)]
+
+
+class HartreeFock(Table):
+    """The mean field is that of P - P0 in a window of bands, with every band up to the chosen one filled."""
+
+    subtraction: Literal["neutrality", "average", "none"] = "neutrality"
+    """P0, whose mean field the model already holds: the bare bands below charge neutrality, 1/2, or 0."""
+    below: Count = 0
+    above: Count = 2
+    """The bands of the window below and above those that are diagonalized."""
+    spectators: Count = 0
+    """Further spins and valleys, which stay neutral and add their Hartree potential."""
+    starts: Annotated[int, Field(ge=1, le=1000, strict=True)] = 8
+    """The bare bands and random states to start from; the lowest energy wins."""
+
+    def window(self, bands: range) -> range:
+        return range(bands.start - self.below, bands.stop + self.above)
+
+
+class MeanField:
+    """The Hartree and Fock potentials of a density matrix P[k, f, g] = <a^dagger_{k g} a_{k f}>."""
+
+    def __init__(self, band: ProjectedBand) -> None:
+        cluster, size = band.cluster, band.flavours
+        classes = cluster.index(band.transfers)
+        self._factors, self._interaction = band.form_factors[classes == 0], band.interaction[classes == 0]
+        exchange = np.empty((cluster.sites, size, size, cluster.sites, size, size), dtype=complex)
+        for q in range(cluster.sites):
+            factors = band.form_factors[classes == q]
+            weighted = np.einsum("qcd,qdkeh->qckeh", band.interaction[classes == q], factors.conj())
+            summed = np.einsum("qckfg,qckeh->kfegh", factors, weighted, optimize=True)
+            exchange[np.arange(cluster.sites), :, :, cluster.add[q]] = summed
+        self._exchange = exchange.reshape(cluster.sites * size**2, -1)
+
+    def hartree(self, density: Array) -> Array:
+        charges = np.einsum("qdkfg,kgf->qd", self._factors, density)
+        potentials = np.einsum("qcd,qd->qc", self._interaction, charges.conj())
+        return np.tensordot(potentials, self._factors, axes=2)
+
+    def __call__(self, density: Array) -> Array:
+        return self.hartree(density) - (self._exchange @ density.ravel()).reshape(density.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    energy: float
+    converged: bool
+    levels: Array
+    """(sites, window)"""
+    vectors: Array
+    """(sites, window, window): the Hartree-Fock bands are its columns."""
+
+
+def hartree_fock_bands(window: ProjectedBand, settings: HartreeFock, neutral: int) -> ProjectedBand:
+    """The Hartree-Fock bands to diagonalize in.
+
+    `neutral` bands of `window` are filled at neutrality. Of the mean field, the result's energies keep only
+    that of the bands below, less the subtraction: the diagonalization supplies the rest, and would
+    otherwise count it twice.
+    """
+    field, size = MeanField(window), window.flavours
+    identities = np.broadcast_to(np.eye(size, dtype=complex), (window.cluster.sites, size, size))
+    at_neutrality = _filled(identities, max(neutral, 0))
+    references = {"neutrality": at_neutrality, "average": identities / 2, "none": 0 * identities}
+    reference = references[settings.subtraction]
+    bare = window.energies[:, :, None] * identities - field(reference)
+    bare += settings.spectators * field.hartree(at_neutrality - reference)
+    solution = _lowest(bare, field, settings.below + 1, settings.starts)
+    chosen = slice(settings.below, size - settings.above)
+    padded = np.pad(solution.levels, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+    levels = padded[:, chosen.start : chosen.stop + 2]
+    if edge_gaps(levels).min() <= 1e3 * TOLERANCE * np.abs(bare).max():
+        raise BandTouching("the Hartree-Fock band touches its neighbour")
+    one_body = bare + field(_filled(solution.vectors, settings.below))
+    band = diagonalized(window, one_body, solution.vectors[:, :, chosen])
+    return replace(band, topology=_mesh_topology(band, levels))
+
+
+def diagonalized(band: ProjectedBand, one_body: Array, within: Array) -> ProjectedBand:
+    """`band` in the eigenstates of `one_body` (sites, flavours, flavours) among the columns of `within`."""
+    energies, turn = np.linalg.eigh(_adjoint(within) @ one_body @ within)
+    mixing = within @ turn
+    ends = band.cluster.add[band.cluster.index(band.transfers)]
+    factors = np.einsum("kfa,qckfg->qckag", mixing.conj(), band.form_factors)
+    factors = np.einsum("qckag,qkgb->qckab", factors, mixing[ends])
+    states = tuple(states.mixed(mixing) for states in band.states if isinstance(states, BlochStates))
+    return replace(band, energies=energies, form_factors=factors, states=states)
+
+
+def _mesh_topology(band: ProjectedBand, levels: Array) -> Topology:
+    """What the cluster's momenta, the only ones that a Hartree-Fock band has, say of its topology."""
+    cluster, lattice, (states,) = band.cluster, band.lattice, band.states
+    assert isinstance(states, BlochStates)
+    steps = shortest_steps(cluster, lattice)
+    mesh = MeshGeometry(cluster, lattice, steps)
+    links = np.linalg.det(states.form_factors(cluster, steps))[:, None]
+    resolved = bool(mesh.resolves(links))
+    direct, indirect, width = gap_sizes(levels)
+    return Topology(
+        chern=int(mesh.chern(links)) if resolved else None,
+        status="converged" if resolved else "undetermined",
+        reason="" if resolved else "the cluster's momenta do not resolve the Hartree-Fock band",
+        direct_gap=direct if np.isfinite(direct) else None,
+        indirect_gap=indirect if np.isfinite(direct) else None,
+        bandwidth=width,
+    )
+
+
+def _lowest(bare: Array, field: MeanField, filled: int, starts: int) -> Solution:
+    random = np.random.default_rng(0).normal(size=(starts - 1, 2, *bare.shape))
+    guesses = [np.broadcast_to(np.eye(bare.shape[1], dtype=complex), bare.shape)]
+    guesses += [np.linalg.qr(real + 1j * imaginary).Q for real, imaginary in random]
+    solutions = [_iterate(bare, field, _filled(guess, filled), filled) for guess in guesses]
+    lowest = min(solution.energy for solution in solutions)
+    for solution in solutions:
+        if solution.converged and solution.energy <= lowest + 100 * TOLERANCE * np.abs(bare).sum():
+            return solution
+    raise UnconvergedBand(f"Hartree-Fock has not converged in {MOST_ITERATIONS} iterations")
+
+
+def _iterate(bare: Array, field: MeanField, density: Array, filled: int) -> Solution:
+    """The optimal damping algorithm of Cances and Le Bris, in which the energy falls at every step."""
+    hamiltonian, length = bare + field(density), 1.0
+    for _ in range(MOST_ITERATIONS):
+        levels, vectors = np.linalg.eigh(hamiltonian)
+        step = _filled(vectors, filled) - density
+        if (distance := np.abs(step).max()) < TOLERANCE:
+            break
+        change = field(step)
+        # Closer in, rounding hides the slope.
+        if distance > 1e-5:
+            slope, curvature = np.vdot(step, hamiltonian).real, np.vdot(step, change).real
+            length = 1.0 if curvature <= -slope else -slope / curvature
+        density, hamiltonian = density + length * step, hamiltonian + length * change
+    energy = float(np.vdot(density, bare + hamiltonian).real / 2)
+    return Solution(energy, distance < TOLERANCE, levels, vectors)
+
+
+def _filled(vectors: Array, count: int) -> Array:
+    return vectors[:, :, :count] @ _adjoint(vectors[:, :, :count])
+
+
+def _adjoint(matrices: Array) -> Array:
+    return matrices.conj().swapaxes(-1, -2)

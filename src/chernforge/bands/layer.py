@@ -1,0 +1,66 @@
+"""A model as a two-dimensional layer, which is what has Bloch states on a cluster."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from chernforge.arrays import Array
+from chernforge.bands.invariants.plane import Plane
+from chernforge.errors import InputError
+from chernforge.models.continuum import Continuum
+from chernforge.models.model import Model
+from chernforge.models.plane import plane as model_on_plane
+from chernforge.models.tight_binding import TightBinding
+
+VACUUM = 1e-4
+"""The share of the summed |hoppings| that may cross what is taken for vacuum."""
+
+
+class Layer(NamedTuple):
+    model: TightBinding | Continuum
+    separations: Array | float = 0.0
+    """(orbitals, orbitals): distances across the layer."""
+
+    @classmethod
+    def of(cls, model: Model, plane: str | None = None) -> "Layer":
+        """A three-dimensional model needs a `plane` such as "k3=0", unless its third axis spans vacuum."""
+        if not isinstance(model, TightBinding | Continuum):
+            raise InputError(f"this needs a tight-binding or continuum model, which {model.name!r} is not")
+        chosen = Plane.parse(plane, model.lattice.dimension)
+        if isinstance(model, Continuum) or model.lattice.dimension == 2:
+            return cls(model)
+        strengths = np.abs(model.amplitudes(model.hoppings))
+        if plane is None and strengths[model.hoppings.cell[:, 2] != 0].sum() > VACUUM * strengths.sum():
+            raise InputError('the model hops along its third axis, so choose a plane, as in plane = "k3=0"')
+        thickness = 2 * np.pi / np.linalg.norm(model.lattice.reciprocal[chosen.axis])
+        steps = model.positions[:, chosen.axis] - model.positions[:, chosen.axis, None]
+        separations = thickness * np.abs(steps - np.rint(steps))
+        return cls(model_on_plane(model, chosen.axis + 1, chosen.height), separations)
+
+    def bands(self, band: int | Sequence[int] | None) -> range:
+        """One band, or several consecutive ones, that the model has; by default band 0."""
+        numbers = np.atleast_1d(0 if band is None else band).tolist()
+        if not numbers or numbers != list(range(numbers[0], numbers[0] + len(numbers))):
+            raise InputError(f"several bands must be consecutive and ascending, as in [0, 1]; got {numbers}")
+        if isinstance(self.model, TightBinding):
+            lowest, highest, known = (
+                0,
+                len(self.model.orbitals) - 1,
+                f"are 0 to {len(self.model.orbitals) - 1}",
+            )
+        elif self.model.terms.has_sea:
+            return range(numbers[0], numbers[-1] + 1)
+        else:
+            lowest = -self.model.usual_band
+            highest, known = numbers[-1], f"start at {lowest}"
+        if numbers[0] < lowest or numbers[-1] > highest:
+            missing = numbers[0] if numbers[0] < lowest else numbers[-1]
+            raise InputError(f"there is no band {missing}: the model's bands {known}")
+        return range(numbers[0], numbers[-1] + 1)
+
+    @property
+    def neutrality(self) -> int:
+        """The first band that is empty at charge neutrality; a lattice model is taken to be half filled."""
+        model = self.model
+        return -model.usual_band if isinstance(model, Continuum) else len(model.orbitals) // 2
