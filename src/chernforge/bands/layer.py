@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.bands.invariants.plane import Plane
 from chernforge.errors import InputError
 from chernforge.models.continuum import Continuum
 from chernforge.models.model import Model
 from chernforge.models.plane import plane as model_on_plane
+from chernforge.models.plane import read_plane
 from chernforge.models.tight_binding import TightBinding
 
 VACUUM = 1e-4
@@ -27,16 +27,20 @@ class Layer(NamedTuple):
         """A three-dimensional model needs a `plane` such as "k3=0", unless its third axis spans vacuum."""
         if not isinstance(model, TightBinding | Continuum):
             raise InputError(f"this needs a tight-binding or continuum model, which {model.name!r} is not")
-        chosen = Plane.parse(plane, model.lattice.dimension)
-        if isinstance(model, Continuum) or model.lattice.dimension == 2:
+        if isinstance(model, Continuum):
+            if plane is not None:
+                raise InputError(f"the model is two-dimensional, so it has no plane {plane}")
             return cls(model)
+        if model.lattice.dimension == 2:
+            return cls(model_on_plane(model, plane))
         strengths = np.abs(model.amplitudes(model.hoppings))
         if plane is None and strengths[model.hoppings.cell[:, 2] != 0].sum() > VACUUM * strengths.sum():
             raise InputError('the model hops along its third axis, so choose a plane, as in plane = "k3=0"')
-        thickness = 2 * np.pi / np.linalg.norm(model.lattice.reciprocal[chosen.axis])
-        steps = model.positions[:, chosen.axis] - model.positions[:, chosen.axis, None]
+        axis = read_plane(plane or "k3=0")[0] - 1
+        thickness = 2 * np.pi / np.linalg.norm(model.lattice.reciprocal[axis])
+        steps = model.positions[:, axis] - model.positions[:, axis, None]
         separations = thickness * np.abs(steps - np.rint(steps))
-        return cls(model_on_plane(model, chosen.axis + 1, chosen.height), separations)
+        return cls(model_on_plane(model, plane), separations)
 
     def bands(self, band: int | Sequence[int] | None) -> range:
         """One band, or several consecutive ones, that the model has; by default band 0."""

@@ -63,7 +63,7 @@ class MeshGeometry:
 
     def wu_phases(self, factors: Array) -> Array:
         """The phases (sites,) by which one band's states turn into Wu's gauge, where <u_0|u_k> > 0 for k
-        nearest the origin. Where that overlap vanishes, u_k is set against the nearest state that is fixed."""
+        nearest the origin. Where that overlap vanishes, the nearest fixed state stands in for u_0."""
         cluster, total = self.cluster, factors.sum(axis=-2)
         nearest = self.lattice.nearest_origin(cluster.momenta)
         links = total[[self._find(q) for q in nearest]]

@@ -45,7 +45,7 @@ class ProjectedBand:
     accuracy: float = 0.0
     """The error that cutoffs are estimated to leave in a many-body energy."""
     species: int = 1
-    """2 for two spins or valleys, whose numbers are conserved: the first half of the flavours, and the rest."""
+    """2 for two spins or valleys, each conserved: the first half of the flavours, and the rest."""
     states: tuple[States, ...] = ()
     """The Bloch states of each species, where they are known."""
     topology: Topology | None = None
