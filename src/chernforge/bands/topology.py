@@ -21,3 +21,18 @@ class Topology:
     indirect_gap: float | None = None
     bandwidth: float | None = None
     reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Z2:
+    """The Z2 invariant of the filled bands, which is None unless it is certified.
+
+    `time_reversal_error` is |T H T^-1 - H| over the norm of the hoppings, and `kramers_splitting` the
+    largest splitting of a Kramers pair at an invariant momentum. Both vanish if time reversal is exact.
+    """
+
+    z2: int | None
+    status: Status
+    time_reversal_error: float
+    kramers_splitting: float
+    reason: str = ""

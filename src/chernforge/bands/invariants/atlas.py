@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.bands.invariants.harmonics import Harmonics
+from chernforge.bands.invariants.harmonics import Family, Harmonics
 from chernforge.bands.invariants.outcomes import Outcome
 from chernforge.bands.invariants.patches import Patches, survey
 from chernforge.bands.invariants.touching import bands_touch
 
+FRAME_BYTES = 2**28
+"""The frames of one batch stay under this even if every sample spends its whole budget."""
 DEEPEST = 36
 HUNT_EVERY = 5
 ROUNDING = 1e-13
@@ -31,30 +33,47 @@ class Atlas:
     outcome: Array
 
 
+def batches(family: Family, count: int, budget: int) -> list[slice]:
+    step = max(1, FRAME_BYTES // (8 * family.orbitals**2 * budget))
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
 def smaller_side(cut: int, orbitals: int) -> range:
     """The bands below the cut or those above it, whichever are fewer. Either set fixes the invariants."""
     return range(cut) if 2 * cut <= orbitals else range(cut, orbitals)
 
 
-def cover(harmonics: Harmonics, cut: int, patches: Patches, budget: int) -> Atlas:
-    """Split `patches` until the gap at `cut` is proved on each, at most `budget` of them for one sample."""
+def cover(
+    harmonics: Harmonics, cut: int, patches: Patches, budget: int, swing: Harmonics | None = None
+) -> Atlas:
+    """Split `patches` until the gap at `cut` is proved on each, at most `budget` of them for one sample.
+
+    With a `swing`, the proof holds for all Hamiltonians between H - swing and H + swing.
+    """
     count, states = len(harmonics), smaller_side(cut, harmonics.orbitals)
     margin = ROUNDING * harmonics.orbitals * np.abs(harmonics.matrices).sum(axis=(1, 2, 3))
     outcome = np.full(count, Outcome.PROVED, dtype=np.int8)
     spent = np.bincount(patches.sample, minlength=count)
     children, frames, nodes, leaves = [], [], 0, 0
     for depth in range(1, DEEPEST + 1):
-        found = survey(harmonics, patches, (cut,), states)
+        found = survey(harmonics, patches, (cut,), states, swing)
         settled = found.gap[:, 0] > margin[patches.sample]
         wanted = 4 * np.bincount(patches.sample[~settled], minlength=count)
         spent += wanted
         outcome[(wanted > 0) & (spent > budget)] = Outcome.OVER_BUDGET
         if depth == DEEPEST:
             outcome[wanted > 0] = Outcome.UNRESOLVED
+        if swing is not None and wanted.any():
+            samples, centres = _least(patches, found.gap[:, 0], wanted > 0)
+            points = Patches(samples, centres, np.zeros(2))
+            outcome[samples[survey(harmonics, points, (cut,), states, swing).gap[:, 0] <= 0]] = (
+                Outcome.FRAGILE
+            )
         suspect = (wanted > 0) & ((outcome != Outcome.PROVED) | (depth % HUNT_EVERY == 0) | (wanted > 2000))
         if suspect.any():
             gaps = np.where(settled, np.inf, found.levels[:, cut] - found.levels[:, cut - 1])
-            outcome[_touching(harmonics, cut, patches, gaps, suspect)] = Outcome.TOUCHING
+            samples, centres = _least(patches, gaps, suspect)
+            outcome[samples[bands_touch(harmonics[samples], cut, centres)]] = Outcome.TOUCHING
         split = ~settled & (outcome[patches.sample] == Outcome.PROVED)
         nodes += len(patches)
         children.append(np.where(split, nodes + 4 * (np.cumsum(split) - 1), -leaves - np.cumsum(settled)))
@@ -65,9 +84,9 @@ def cover(harmonics: Harmonics, cut: int, patches: Patches, budget: int) -> Atla
     return Atlas(np.concatenate(children), np.concatenate(frames), outcome)
 
 
-def _touching(harmonics: Harmonics, cut: int, patches: Patches, gaps: Array, suspect: Array) -> Array:
-    """Those `suspect` samples whose bands touch, hunted from the patch with the least of `gaps`."""
-    theirs = np.flatnonzero(suspect[patches.sample])
+def _least(patches: Patches, gaps: Array, chosen: Array) -> tuple[Array, Array]:
+    """The samples that the mask `chosen` marks, and for each the centre of its patch with the least gap."""
+    theirs = np.flatnonzero(chosen[patches.sample])
     theirs = theirs[np.lexsort((gaps[theirs], patches.sample[theirs]))]
     samples, first = np.unique(patches.sample[theirs], return_index=True)
-    return samples[bands_touch(harmonics[samples], cut, patches.centre[theirs[first]])]
+    return samples, patches.centre[theirs[first]]

@@ -3,21 +3,13 @@
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.bands.invariants.atlas import cover, smaller_side
+from chernforge.bands.invariants.atlas import batches, cover, smaller_side
 from chernforge.bands.invariants.flux import face_flux, faces_of
 from chernforge.bands.invariants.harmonics import Family
 from chernforge.bands.invariants.outcomes import Outcome
 from chernforge.bands.invariants.patches import Patches, first_mesh
 from chernforge.bands.invariants.touching import bands_touch
 from chernforge.bands.invariants.two_band import degrees
-
-FRAME_BYTES = 2**28
-"""The frames of one batch stay under this even if every sample spends its whole budget."""
-
-
-def batches(family: Family, count: int, budget: int) -> list[slice]:
-    step = max(1, FRAME_BYTES // (8 * family.orbitals**2 * budget))
-    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def chern_numbers(family: Family, coefficients: Array, bands: range, budget: int) -> tuple[Array, Array]:

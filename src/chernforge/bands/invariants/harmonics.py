@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.bands.invariants.plane import Plane
 from chernforge.lattice.lattice import shortest_basis
+from chernforge.models.links import unique_rows
 from chernforge.models.tight_binding import TightBinding
 from chernforge.resources import require_memory
 
@@ -41,11 +41,11 @@ class Harmonics:
         return self.matrices.shape[-1]
 
     @cached_property
-    def summed_hoppings(self) -> Array:
-        """The sum of |t| over the hoppings, without their partners and without on-site energies."""
+    def hopping_moduli(self) -> Array:
+        """|T_R| entry by entry, without the on-site energies."""
         moduli = np.abs(self.matrices)
         moduli[:, 0] *= 1 - np.eye(self.orbitals)
-        return moduli.sum(axis=(1, 2, 3))
+        return moduli
 
     @cached_property
     def mean_hoppings(self) -> Array:
@@ -62,15 +62,23 @@ class Harmonics:
         envelopes[:, 1:] = (left * values) @ adjoint(left) + (adjoint(right) * values) @ right
         return envelopes
 
+    @cached_property
+    def waves(self) -> Array:
+        """The Hermitian matrices that go with each cosine and sine, (samples, cells, 2, orbitals, 2 orbitals)."""
+        partners = adjoint(self.matrices)
+        waves = np.stack([self.matrices + partners, 1j * (self.matrices - partners)], axis=2)
+        return np.ascontiguousarray(waves).view(float)
+
     def phases(self, k: Array) -> Array:
         """exp(2 pi i k.R), (..., cells)."""
         return np.exp(2j * np.pi * (k @ self.cells.T))
 
     def series(self, factors: Array) -> Array:
-        """sum_R (factors_R T_R + h.c.), for factors (samples or 1, points, cells)."""
-        half = factors @ self.matrices.reshape(len(self), len(self.cells), -1)
-        half = half.reshape(*half.shape[:2], self.orbitals, self.orbitals)
-        return half + adjoint(half)
+        """sum_R (factors_R T_R + h.c.), for complex factors (samples or 1, points, cells)."""
+        sums = np.ascontiguousarray(factors).view(float) @ self.waves.reshape(
+            len(self), 2 * len(self.cells), -1
+        )
+        return sums.view(complex).reshape(*sums.shape[:2], self.orbitals, self.orbitals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,14 +124,14 @@ class Family:
 
 
 @lru_cache(maxsize=8)
-def family_of(model: TightBinding, plane: Plane) -> Family:
+def family_of(model: TightBinding) -> Family:
+    """The family of a two-dimensional model."""
     links, size = model.hoppings, len(model.orbitals)
-    cells, phases = plane.restrict(links.cell)
-    change, reach = _shortest_hoppings(cells, np.abs(model.amplitudes(links)))
-    cells = cells @ change.T
+    change, reach = _shortest_hoppings(links.cell, np.abs(model.amplitudes(links)))
+    cells = links.cell @ change.T
     backward = (cells[:, 0] < 0) | ((cells[:, 0] == 0) & (cells[:, 1] < 0))
     forward = np.concatenate([[[0, 0]], np.where(backward[:, None], -cells, cells)])
-    distinct, which = np.unique(forward, axis=0, return_inverse=True)
+    distinct, which = unique_rows(forward)
     require_memory(160.0 * len(distinct) * size**2, f"a model of {size} orbitals and {len(distinct)} cells")
     row, column = np.where(backward, (links.j, links.i), (links.i, links.j))
     return Family(
@@ -132,9 +140,9 @@ def family_of(model: TightBinding, plane: Plane) -> Family:
         terms=len(links.values),
         orientation=model.lattice.orientation * round(np.linalg.det(change)),
         reach=reach,
-        slot=(which.ravel()[1:] * size + row) * size + column,
+        slot=(which[1:] * size + row) * size + column,
         term=links.term,
-        weight=links.weight * phases * np.where(links.is_onsite, 0.5, 1.0),
+        weight=links.weight * np.where(links.is_onsite, 0.5, 1.0),
         conjugated=backward,
     )
 

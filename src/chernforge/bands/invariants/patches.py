@@ -84,7 +84,11 @@ def linear_model(cells: Array, half_width: Array, exact_centre: bool) -> tuple[A
 
 
 def survey(
-    harmonics: Harmonics, patches: Patches, cuts: tuple[int, ...], states: range | None = None
+    harmonics: Harmonics,
+    patches: Patches,
+    cuts: tuple[int, ...],
+    states: range | None = None,
+    swing: Harmonics | None = None,
 ) -> Survey:
     """Bound the bands at `cuts`. With `states`, return their frames; without, the centres' exact energies."""
     factors, error = linear_model(harmonics.cells, patches.half_width, exact_centre=states is None)

@@ -17,7 +17,7 @@ def bands_touch(harmonics: Harmonics, cut: int, starts: Array) -> Array:
     Near k the two bands are a two-level system d.sigma, and Gauss-Newton steps seek d = 0. They converge
     on cones, on nodal lines and, by halves, on quadratic touchings.
     """
-    threshold = TOUCHING * harmonics.summed_hoppings
+    threshold = TOUCHING * harmonics.hopping_moduli.sum(axis=(1, 2, 3))
     k, best, step = starts.copy(), np.full(len(starts), np.inf), np.zeros_like(starts)
     stalls = np.zeros(len(starts), dtype=int)
     for _ in range(STEPS):
