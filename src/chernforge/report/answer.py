@@ -54,7 +54,7 @@ def _phases(results: Results, counts: dict[str, int], best: dict[str, Any]) -> I
         unit = f" {results.model.units.get('energy', '')}".rstrip()
         gap, splitting = (f"{best['results'][name]:.3g}{unit}" for name in ("gap", "splitting"))
         place = f", at {point(best['parameters'], results.parameters)}" if results.parameters else ""
-        yield f"The most robust is sample {best['sample']}{place}: its gap is {gap} and its splitting {splitting}."
+        yield f"The most robust is sample {best['sample']}{place}: gap {gap}, splitting {splitting}."
     if undetermined := counts.get("undetermined"):
         yield f"The phase of {counted(undetermined)} is undetermined."
     if total < results.count:
@@ -75,9 +75,11 @@ def _invariants(results: Results, column: str, counts: dict[str, dict[Any, int]]
         yield f"No nonzero {invariant} was found in {counted(total)}."
     if "phase" not in counts:
         yield from _stretches(results, column, topological)
-    status = listed([f"{count:,} {name}" for name, count in counts["status"].items()])
     trivial = f"The {invariant} is 0 in {percent(classes[0] / total)}. " if 0 in classes else ""
-    yield f"{trivial}The labels: {status}."
+    if len(status := counts["status"]) == 1:
+        yield f"{trivial}Every label is {next(iter(status))}."
+    else:
+        yield f"{trivial}The labels are: {listed([f'{count:,} {name}' for name, count in status.items()])}."
 
 
 def _stretches(results: Results, column: str, labels: list[Any]) -> Iterator[str]:

@@ -18,7 +18,7 @@ SHOWN = ("phase", "z2", "chern", "gap", "splitting")
 
 @dataclass(frozen=True)
 class View:
-    """Some of a block's samples. `features` are the real coordinates that vary among them, such as "Re t1"."""
+    """Some of a block's samples, with the real coordinates that vary among them, such as "Re t1"."""
 
     features: dict[str, Array]
     results: dict[str, Array]

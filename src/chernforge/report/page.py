@@ -2,6 +2,7 @@
 
 import math
 import pkgutil
+import re
 from importlib import import_module
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -32,7 +33,7 @@ def render(results: Results) -> Page:
     ]
     sentences = [*answer(results), *(sentence for section in shown for sentence in section.answer)]
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
-    environment.filters |= {"cell": _cell, "kind": lambda part: type(part).__name__}
+    environment.filters |= {"cell": _cell, "kind": lambda part: type(part).__name__, "unbroken": _unbroken}
     html = environment.get_template("page.html").render(
         manifest=results.manifest, answer=sentences, notes=results.summary["notes"], sections=shown
     )
@@ -43,6 +44,11 @@ def _section_names(results: Results) -> list[str]:
     present = {module.name for module in pkgutil.iter_modules(sections.__path__) if module.name[0] != "_"}
     others = sorted(present - {*FIRST, *STAGES, LAST})
     return [*FIRST, *others, *(name for name in STAGES if name in present & results.study.keys()), LAST]
+
+
+def _unbroken(sentence: str) -> list[tuple[str, bool]]:
+    """The pieces of `sentence`, and whether each is one like "C = +1" that should stay on a line."""
+    return [(piece, bool(n % 2)) for n, piece in enumerate(re.split(r"(\w+ = \S+|[\d.]+ %)", sentence))]
 
 
 def _cell(value: Any) -> str:

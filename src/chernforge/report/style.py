@@ -45,4 +45,4 @@ def class_name(label: int | str | None, column: str = "chern") -> str:
         return label or "no integer"
     if column == "z2":
         return f"Z2 = {int(label)}"
-    return f"C = {int(label):+}".replace("-", "\u2212") if label else "C = 0"
+    return f"C = {int(label):+}" if label else "C = 0"

@@ -4,17 +4,39 @@ import numpy as np
 
 from chernforge.arrays import Array
 
+_STEPS = 1 << 12
+_COARSE = np.exp(2j * np.pi * np.arange(_STEPS) / _STEPS)
+_FINE = np.exp(2j * np.pi * (np.arange(_STEPS) + 0.5) / _STEPS**2)
+_CACHED = 1 << 13
+
 
 def uniform(seed: int, stream: str, start: int, stop: int, width: int = 1) -> Array:
     """Rows `start` to `stop` of an endless table, `width` wide, of numbers uniform in [0, 1).
 
     Any way of cutting a range into pieces gives the same rows, so chunks and threads change nothing.
     """
-    bits = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=tuple(stream.encode())))
-    return np.random.Generator(bits.advance(int(start) * width)).random((stop - start, width))
+    return np.random.Generator(_bits(seed, stream, start * width)).random((stop - start, width))
 
 
 def unit_disc(seed: int, stream: str, start: int, stop: int) -> Array:
-    """Complex numbers uniform in the unit disc: sqrt(u) exp(2 pi i v)."""
-    u, v = uniform(seed, stream, start, stop, 2).T
-    return np.sqrt(u) * np.exp(2j * np.pi * v)
+    """Complex numbers uniform in the unit disc, sqrt(u) exp(2 pi i v), with 40 bits of u and 24 of v.
+
+    Sines would cost a third as much as the Chern numbers, so the phase is a product from two tables.
+    """
+    bits = _bits(seed, stream, start)
+    points = np.empty(stop - start, dtype=complex)
+    for first in range(0, len(points), _CACHED):
+        piece = points[first : first + _CACHED]
+        words = bits.random_raw(len(piece)).view(np.int64)
+        coarse, fine = _COARSE.take(words & _STEPS - 1), _FINE.take(words >> 12 & _STEPS - 1)
+        modulus = np.sqrt((words >> 24) * 2.0**-40 + 0.5)
+        # In real arithmetic, which is rounded alike for every length of array and on every processor.
+        piece.real = modulus * (coarse.real * fine.real - coarse.imag * fine.imag)
+        piece.imag = modulus * (coarse.real * fine.imag + coarse.imag * fine.real)
+    return points
+
+
+def _bits(seed: int, stream: str, position: int) -> np.random.PCG64:
+    bits = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=tuple(stream.encode())))
+    bits.advance(int(position))
+    return bits

@@ -34,12 +34,16 @@ class Slurm(Table):
     def cluster(self) -> Any:
         """The dask-jobqueue cluster, with its jobs submitted."""
         require_extra("cluster", "dask_jobqueue")
+        import dask
         from dask_jobqueue import SLURMCluster
 
         cluster = SLURMCluster(
             **self.model_dump(exclude={"jobs"}, exclude_none=True),
             processes=self.cores,
-            scheduler_options={"dashboard": False, "dashboard_address": None},
+            scheduler_options={
+                "dashboard_address": None,
+                **dask.config.get("jobqueue.slurm.scheduler-options"),
+            },
         )
         # Unlike a fixed size, this replaces jobs that reach their time limit.
         cluster.adapt(minimum_jobs=self.jobs, maximum_jobs=self.jobs)

@@ -47,9 +47,7 @@ def _resolve(content: Mapping[str, Any], directory: Path, stem: str | None) -> S
     blocks = tables.sample or ([] if stages else [{"method": "points", "points": [{}]}])
     plan = Plan.of(model, blocks)
     where = None if tables.manybody is None else tables.manybody.where
-    topology = tables.topology
-    if topology is None and (tables.manybody is None or where is not None):
-        topology = _default_topology(model, tables.manybody)
+    topology = _topology(model, tables.topology, tables.manybody)
     _check_labellers(model, topology if blocks else tables.topology, tables.manybody)
     study = Study(
         title=tables.title or stem or model.name,
@@ -85,12 +83,22 @@ def _labeller_settings(name: str) -> Any:
     return getattr(import_module(f"chernforge.label.{name}"), _LABELLERS[name])
 
 
-def _default_topology(model: Model, manybody: Any) -> Any:
-    """The settings of an empty [topology] or, beside [manybody], those for the band that is diagonalized."""
-    band = None if manybody is None else manybody.band
-    if band is None and manybody is not None and isinstance(model, TightBinding):
-        band = 0
-    return _labeller_settings("topology").parse({} if band is None else {"band": int(np.min(band))})
+def _topology(model: Model, given: Any, manybody: Any) -> Any:
+    """[topology] with its bands spelt out. Beside [manybody], the default is the band diagonalized."""
+    if given is None and manybody is not None and manybody.where is None:
+        return None
+    settings = given or _labeller_settings("topology")()
+    if manybody is not None and settings.plane is None:
+        settings = settings.model_copy(update={"plane": manybody.plane})
+    if settings.occupied is not None or settings.band is not None:
+        return settings
+    if manybody is not None and not settings.z2:
+        return settings.model_copy(update={"band": int(np.min(manybody.band or 0))})
+    if isinstance(model, TightBinding):
+        from chernforge.bands.invariants.selection import chosen_bands
+
+        return settings.model_copy(update={"occupied": len(chosen_bands(model, None, None))})
+    return settings
 
 
 def _check_labellers(model: Model, topology: Any, manybody: Any) -> None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from chernforge.arrays import Array, Samples
 from chernforge.files import Files
+from chernforge.models.tight_binding import TightBinding
 from chernforge.store import chunk
 from chernforge.store.folder import provenance
 from chernforge.store.results import MANYBODY, PARAMETER, SAMPLES, Results, as_array, part_name
@@ -22,9 +23,8 @@ Numbers = range | Array
 
 # A chunk is what an interruption can cost, so its size follows the labeller's speed.
 CHUNK_SECONDS = 2.0
-FIRST_CHUNK = 2
-GROWTH = 32
-LARGEST_CHUNK = 1 << 16
+GROWTH = 256
+LARGEST_CHUNK = 1 << 17
 LARGEST_CHUNK_BYTES = 32_000_000
 # Diagonalizations share their kernel's vector lanes, unless each is a long job by itself.
 BATCH = 16
@@ -109,7 +109,8 @@ def _store(
 
 def _single_particle(job: Job, missing: Sequence[Numbers], workers: Workers) -> Iterator[Computed]:
     largest = max(1, min(LARGEST_CHUNK, LARGEST_CHUNK_BYTES // bytes_per_sample(job.study)))
-    size = min(FIRST_CHUNK, largest)
+    model = job.study.model
+    size = min(max(1, 4096 // len(model.orbitals) ** 3), largest) if isinstance(model, TightBinding) else 1
     # Toward the end the chunks shrink, so that all workers finish together.
     pieces = _cut(missing, lambda left: min(size, max(left // workers.slots(), size // 8, 1)))
     for computed in _as_completed(workers, ((job.single_particle, numbers) for numbers in pieces)):

@@ -7,7 +7,6 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.errors import InputError
 from chernforge.models.parameters import write_values
-from chernforge.models.tight_binding import TightBinding
 from chernforge.store.columns import decoded
 from chernforge.store.results import Results
 from chernforge.study import labelling
@@ -41,11 +40,8 @@ def _bands(study: Study) -> tuple[int, int]:
     """The range of the bands that the study labels."""
     settings = study.manybody or study.topology
     assert settings is not None
-    if study.manybody is None and study.topology is not None and isinstance(study.model, TightBinding):
-        from chernforge.label.topology import chosen_bands
-
-        bands = chosen_bands(study.model, study.topology)
-        return bands.start, bands.stop
+    if occupied := getattr(settings, "occupied", None):
+        return 0, occupied
     return int(np.min(settings.band or 0)), int(np.max(settings.band or 0)) + 1
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.errors import InputError, unknown_name
 from chernforge.report.features import View, view
-from chernforge.report.parts import Part, Section, figure
+from chernforge.report.parts import Part, Picture, Section, figure
 from chernforge.report.style import MUTED, class_colour, class_name
 from chernforge.report.words import counted, with_unit
 from chernforge.store.results import Results, Source, opened
@@ -35,37 +35,46 @@ def plot_gaps(axis: Any, study: Source, *, block: int = 0, across: str | None = 
     _draw_gaps(axis, results, view(results, block), across)
 
 
+def plot_profile(
+    axis: Any, study: Source, column: str = "chern", *, block: int = 0, across: str | None = None
+) -> None:
+    """The share of each class of the result `column` along one axis, in one block of the stored `study`."""
+    results = opened(study)
+    _draw_profile(axis, results, view(results, block), column, across)
+
+
 def section(results: Results) -> Section | None:
     parts: list[Part] = []
     blocks = results.plan.ranges
     for block, held in enumerate(blocks[:MOST_BLOCKS]):
-        shown = view(results, block)
-        if not shown.features:
-            continue
-        count = len(next(iter(shown.features.values())))
-        scope = f" in block {block + 1}" * (len(blocks) > 1) + f", for {counted(count)} of them" * (
-            count < len(held)
-        )
-        hidden = " These two axes best separate the classes; the others vary too." * (len(shown.features) > 2)
-        has_gaps = np.isfinite(shown.results.get("gap", np.nan)).any()
-        columns = [name for name in SUBJECTS if name in shown.results]
-        if has_gaps and len(shown.features) == 1:
-            columns.remove("phase")
-        size = (10.6, 3.7) if len(columns) + has_gaps == len(blocks) == 1 else (5.2, 3.9)
-        if len(shown.features) > 1:
-            size = (5.2, 4.2)
-        for column in columns:
-            caption = f"{SUBJECTS[column]}{scope}.{hidden}"
-            across = shown.telling(column, 2)
-            parts.append(figure(_draw_classes, results, shown, column, across, caption=caption, size=size))
-        if has_gaps:
-            caption = (
-                f"The gap above the ground states{scope}. A phase needs a gap larger than their splitting."
-            )
-            parts.append(figure(_draw_gaps, results, shown, None, caption=caption, size=size))
+        if (shown := view(results, block)).features:
+            scope = f" in block {block + 1}" if len(blocks) > 1 else ""
+            if (count := len(next(iter(shown.features.values())))) < len(held):
+                scope += f", for {count:,} of the {counted(len(held))}"
+            parts += _pictures(results, shown, scope)
     if parts and len(blocks) > MOST_BLOCKS:
         parts.append(f"These are the first {MOST_BLOCKS} of {len(blocks)} blocks.")
     return Section("Phase diagram", parts) if parts else None
+
+
+def _pictures(results: Results, shown: View, scope: str) -> list[Picture]:
+    is_line = len(shown.features) == 1
+    has_gaps = np.isfinite(shown.results.get("gap", np.nan)).any()
+    # Along a line, the colours of the gaps already show the phase.
+    columns = [n for n in SUBJECTS if n in shown.results and not (n == "phase" and is_line and has_gaps)]
+    hidden = " These two axes best separate the classes; others vary too." if len(shown.features) > 2 else ""
+    plots: list[tuple[Any, ...]] = [
+        (f"{SUBJECTS[column]}{scope}.{hidden}", _draw_classes, column, shown.telling(column, 2))
+        for column in columns
+    ]
+    if has_gaps:
+        caption = f"The gap above the ground states{scope}. A phase needs it larger than their splitting."
+        plots.append((caption, _draw_gaps, None))
+    if len(plots) % 2 and not is_line:
+        caption = "The share of each class along the one axis that tells the most about it."
+        plots.append((caption, _draw_profile, columns[-1], None))
+    size = (5.2, 4.0) if len(plots) > 1 else (10.6, 3.7 if has_gaps else 2.4)
+    return [figure(draw, results, shown, *rest, caption=caption, size=size) for caption, draw, *rest in plots]
 
 
 def _checked(shown: View, across: tuple[str, ...]) -> tuple[str, ...]:
@@ -111,6 +120,21 @@ def _draw_gaps(axis: Any, results: Results, shown: View, across: str | None) -> 
         _scatter(axis, x, gap[solved], labels, classes)
         _legend(axis, labels, "phase", crosses)
         axis.set_ylabel(title)
+    _label_axes(axis, results, names)
+
+
+def _draw_profile(axis: Any, results: Results, shown: View, column: str, across: str | None) -> None:
+    names = _checked(shown, shown.telling(column, 1) if across is None else (across,))
+    x, (labels, classes) = shown.features[names[0]], shown.classes(column)
+    # Bins of equal weight are never empty, and keep the points of a grid's line together.
+    bins = int(np.clip(len(x) // 200, 4, 30))
+    edges = np.unique(np.quantile(x, np.linspace(0, 1, bins + 1), method="nearest"))
+    counts = np.array([np.histogram(x[classes == index], edges)[0] for index in range(len(labels))])
+    tops = 100 * counts.cumsum(axis=0) / counts.sum(axis=0)
+    for label, top in zip(labels[::-1], tops[::-1], strict=True):
+        axis.stairs(top, edges, fill=True, color=class_colour(label))
+    axis.set(xlim=edges[[0, -1]], ylim=(0, 100), ylabel="share (%)")
+    _legend(axis, labels, column)
     _label_axes(axis, results, names)
 
 

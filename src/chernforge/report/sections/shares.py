@@ -27,7 +27,7 @@ def plot_shares(axis: Any, study: Source, column: str = "chern") -> None:
     labels = [f"{percent(entry['count'] / total)}  ({entry['count']:,})" for entry in entries]
     axis.bar_label(bars, labels, padding=5)
     axis.set(xticks=[], ylim=(len(entries) - 0.5, -0.5))
-    axis.margins(x=0.5)
+    axis.margins(x=2.4 / axis.figure.get_figwidth())
     axis.tick_params(length=0)
     axis.spines["bottom"].set_visible(False)
 
@@ -39,8 +39,9 @@ def section(results: Results) -> Section | None:
         for column in CAPTIONS
     }
     height = 0.25 + 0.36 * max(bars.values())
+    width = 10.6 if sum(map(bool, [*bars.values(), summary["reasons"]])) == 1 else 5.2
     parts: list[Part] = [
-        figure(plot_shares, results, column, caption=CAPTIONS[column], size=(5.2, height))
+        figure(plot_shares, results, column, caption=CAPTIONS[column], size=(width, height))
         for column, count in bars.items()
         if count
     ]

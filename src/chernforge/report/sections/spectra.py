@@ -64,7 +64,8 @@ def section(results: Results) -> Section | None:
         figure(plot_spectrum, found, results.model.units.get("energy", ""), caption=caption),
     ]
     if found["entanglement"] is not None:
-        caption = f"The particle entanglement spectrum of the ground states, with {found['entanglement']['kept']} kept."
+        kept = found["entanglement"]["kept"]
+        caption = f"The entanglement spectrum of the ground states, with {kept} particles kept."
         parts.append(figure(plot_entanglement, found, caption=caption))
     if found["criteria"]:
         rows = [
