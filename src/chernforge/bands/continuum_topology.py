@@ -7,6 +7,7 @@ import numpy as np
 
 from chernforge.arrays import Array
 from chernforge.bands.bloch import TOUCHING, gap_sizes
+from chernforge.bands.closest_approach import closest_approach
 from chernforge.bands.layer import Layer
 from chernforge.bands.topology import Topology
 from chernforge.bands.zone_mesh import ZoneMesh
@@ -16,6 +17,8 @@ from chernforge.models.continuum.terms import UnconvergedBand
 from chernforge.models.model import Model
 
 MOST_POINTS = 4000
+FIRST_SEARCH = 150
+"""A mesh that grows past this many points is searched for a touching, and again each time it triples."""
 SPLIT_AT_ONCE = 48
 """The triangles with the smallest gaps go first, so that a touching is reached within the budget."""
 WEAKEST_LINK = 0.8
@@ -41,32 +44,53 @@ def continuum_topology(model: Model, band: int | Sequence[int] | None = None, ga
     except UnconvergedBand as error:
         return Topology(chern=None, status="undetermined", reason=str(error))
     direct, indirect, width = gap_sizes(mesh.levels)
+    if found.direct_gap is not None:
+        direct, indirect = found.direct_gap, min(indirect, found.direct_gap)
     return replace(found, direct_gap=direct, indirect_gap=indirect, bandwidth=width)
 
 
 def _converge(cutoffs: Cutoffs, tolerance: float, touching: float) -> tuple[ZoneMesh, Topology]:
-    mesh = ZoneMesh(cutoffs.within(tolerance))
+    mesh, next_search = ZoneMesh(cutoffs.within(tolerance)), FIRST_SEARCH
     while True:
-        gaps = _finite(edge_gaps(mesh.levels))
-        gap = max(gaps.min(), touching)
-        if mesh.cutoff.drift > DRIFT_PER_GAP * gap and not mesh.cutoff.final:
+        gap = float(edge_gaps(mesh.levels).min())
+        if gap <= touching or len(mesh.levels) > next_search:
+            next_search *= 3
+            if (closest := _search_for_touching(mesh, cutoffs, touching)) <= touching:
+                return mesh, Topology(
+                    chern=None, status="gapless", reason="the gap closes", direct_gap=closest
+                )
+        if mesh.cutoff.drift > DRIFT_PER_GAP * gap:
+            if mesh.cutoff.final:
+                raise UnconvergedBand("no plane-wave cutoff within the cap resolves the gap")
             mesh = ZoneMesh(cutoffs.within(min(tolerance, DRIFT_PER_GAP / 30), gap))
             continue
-        if mesh.cutoff.drift > 10 * DRIFT_PER_GAP * gap:
-            raise UnconvergedBand("no plane-wave cutoff within the cap converges the band")
-        if gap <= touching:
-            return mesh, Topology(chern=None, status="gapless", reason="the gap closes")
-        rough = np.abs(mesh.links).min(axis=1) < WEAKEST_LINK ** np.sqrt(len(mesh.cutoff.bands))
-        rough |= np.abs(np.angle(mesh.links.prod(axis=1))) > LARGEST_FLUX
-        unsettled = np.flatnonzero(rough | (mesh.lower_bounds(gaps) <= 0).any(axis=1))
-        if not len(unsettled):
+        if not len(unsettled := _unsettled(mesh)):
             return mesh, Topology(chern=mesh.chern, status="converged")
         if len(mesh.levels) > MOST_POINTS or not mesh.splittable[unsettled].all():
             return mesh, Topology(
                 chern=None, status="undetermined", reason="the refinement ran out of its budget"
             )
-        order = np.argsort(gaps[mesh.points[unsettled]].min(axis=(1, 2)), kind="stable")
-        mesh.split(unsettled[order[:SPLIT_AT_ONCE]])
+        mesh.split(unsettled[:SPLIT_AT_ONCE])
+
+
+def _unsettled(mesh: ZoneMesh) -> Array:
+    """The triangles that may hide a turn of the states, those with the smallest gaps first."""
+    gaps = edge_gaps(mesh.levels)
+    gaps = gaps[:, np.isfinite(gaps[0])]
+    rough = np.abs(mesh.links).min(axis=1) < WEAKEST_LINK
+    rough |= np.abs(np.angle(mesh.links.prod(axis=1))) > LARGEST_FLUX
+    unsettled = np.flatnonzero(rough | (mesh.lower_bounds(gaps) <= 0).any(axis=1))
+    return unsettled[np.argsort(gaps[mesh.points[unsettled]].min(axis=(1, 2)), kind="stable")]
+
+
+def _search_for_touching(mesh: ZoneMesh, cutoffs: Cutoffs, touching: float) -> float:
+    """The least gap near the mesh's smallest one, in a basis good enough to show that it is closed."""
+    cutoff = cutoffs.within(touching / mesh.cutoff.gap / 10 if mesh.cutoff.gap > touching else 0.0)
+    if cutoff.drift > touching:
+        return np.inf
+    point, side = divmod(int(edge_gaps(mesh.levels).argmin()), 2)
+    lower = cutoff.bands[-1] if side else cutoff.bands[0] - 1
+    return closest_approach(cutoff, lower, mesh.momenta[point], touching)
 
 
 def _refine_extrema(mesh: ZoneMesh) -> None:
@@ -88,7 +112,3 @@ def _refine_extrema(mesh: ZoneMesh) -> None:
         if not unsettled.any():
             return
         mesh.split(np.flatnonzero(unsettled))
-
-
-def _finite(gaps: Array) -> Array:
-    return gaps[:, np.isfinite(gaps[0])]

@@ -10,7 +10,7 @@ from chernforge.bands.layer import Layer
 from chernforge.bands.projected import ProjectedBand
 from chernforge.errors import InputError, located
 from chernforge.lattice.cluster import Cluster
-from chernforge.lattice.lattice import Lattice, shortest_basis
+from chernforge.lattice.lattice import Lattice, points_within, shortest_basis
 from chernforge.lattice.shells import neighbour_shells
 from chernforge.models.continuum import Continuum
 from chernforge.models.interactions import Potential, Scope, Shells, check_interaction
@@ -163,10 +163,7 @@ class Coupling:
 
 def momenta_within(steps: Array, lattice: Lattice, radius: float) -> Array:
     """The integer combinations of two reduced `steps` whose Cartesian length is at most `radius`."""
-    steps = shortest_basis(steps @ lattice.reciprocal) @ steps
-    spans = (radius * np.linalg.norm(np.linalg.inv(steps @ lattice.reciprocal), axis=0)).astype(np.int64)
-    momenta = (np.indices(2 * spans + 1).reshape(2, -1).T - spans) @ steps
-    return momenta[np.linalg.norm(momenta @ lattice.reciprocal, axis=1) <= radius]
+    return points_within(steps @ lattice.reciprocal, radius) @ steps
 
 
 def _squared_norms(factors: Array) -> Array:

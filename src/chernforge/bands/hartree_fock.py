@@ -104,7 +104,9 @@ def diagonalized(band: ProjectedBand, one_body: Array, within: Array) -> Project
     ends = band.cluster.add[band.cluster.index(band.transfers)]
     factors = np.einsum("kfa,qckfg->qckag", mixing.conj(), band.form_factors)
     factors = np.einsum("qckag,qkgb->qckab", factors, mixing[ends])
-    states = tuple(states.mixed(mixing) for states in band.states if isinstance(states, BlochStates))
+    states = tuple(
+        states.mixed(mixing) if isinstance(states, BlochStates) else states for states in band.states
+    )
     return replace(band, energies=energies, form_factors=factors, states=states)
 
 

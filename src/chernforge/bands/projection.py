@@ -12,12 +12,14 @@ from chernforge.arrays import Array
 from chernforge.bands.bloch import BandTouching, band_name, bloch_states
 from chernforge.bands.coupling import Coupling
 from chernforge.bands.hartree_fock import HartreeFock, diagonalized, hartree_fock_bands
+from chernforge.bands.landau import project_landau
 from chernforge.bands.layer import Layer
 from chernforge.bands.projected import ProjectedBand, block_diagonal
-from chernforge.errors import located
+from chernforge.errors import InputError, located
 from chernforge.lattice.cluster import Cluster
 from chernforge.models.continuum.terms import UnconvergedBand
 from chernforge.models.interactions import Interaction
+from chernforge.models.landau import LandauLevel
 from chernforge.models.model import Model
 from chernforge.schema import Table
 
@@ -44,6 +46,13 @@ class ProjectionSettings(Table):
 
 def check_projection(model: Model, settings: ProjectionSettings) -> None:
     """Refuse, without any long work, settings that the model cannot meet."""
+    if isinstance(model, LandauLevel):
+        for key in ("band", "interaction", "hartree_fock", "plane"):
+            if getattr(settings, key) not in (None, 0):
+                raise InputError(f"{key} does not apply to a Landau level, which its parameters define")
+        if settings.partner == "valley":
+            raise InputError('a Landau level has no time-reversed partner; partner = "spin" doubles it')
+        return
     coupling = Coupling.of(Layer.of(model, settings.plane), settings.interaction)
     # That is a property of one sample, and a study goes on to the next.
     with suppress(UnconvergedBand):
@@ -67,12 +76,11 @@ def project(
         given = {key: getattr(settings, key) for key in ProjectionSettings.model_fields} if settings else {}
         settings = ProjectionSettings.parse(given | keys)
     cluster = Cluster.of(cluster)
-    coupling = Coupling.of(Layer.of(model, settings.plane), settings.interaction)
-    band = _species(coupling, cluster, settings, transfers, reverse=False)
+    band = _species(model, cluster, settings, transfers, reverse=False)
     if settings.partner is None:
         return band
     reverse = settings.partner == "valley"
-    partner = _species(coupling, cluster, settings, band.transfers, reverse=True) if reverse else band
+    partner = _species(model, cluster, settings, band.transfers, reverse=True) if reverse else band
     return replace(
         band,
         energies=np.concatenate([band.energies, partner.energies], axis=1),
@@ -93,19 +101,31 @@ def _window(layer: Layer, settings: ProjectionSettings) -> range:
 
 
 def _species(
-    coupling: Coupling, cluster: Cluster, settings: ProjectionSettings, transfers: Array | None, reverse: bool
+    model: Model, cluster: Cluster, settings: ProjectionSettings, transfers: Array | None, reverse: bool
 ) -> ProjectedBand:
+    if isinstance(model, LandauLevel):
+        check_projection(model, settings)
+        band = project_landau(model, cluster)
+    else:
+        band = _dispersive(model, cluster, settings, transfers, reverse)
+    if settings.flat:
+        means = band.energies.mean(axis=0)
+        band = replace(band, energies=np.tile(means - means[0], (cluster.sites, 1)))
+    return band if settings.normal_order else _without_normal_order(band)
+
+
+def _dispersive(
+    model: Model, cluster: Cluster, settings: ProjectionSettings, transfers: Array | None, reverse: bool
+) -> ProjectedBand:
+    coupling = Coupling.of(Layer.of(model, settings.plane), settings.interaction)
     layer, momenta = coupling.layer, cluster.momenta + cluster.shift
     window = _window(layer, settings)
     states = bloch_states(layer.model, -momenta if reverse else momenta, window)
     states.require_isolated(band_name(window))
     band = coupling.project(states.time_reversed() if reverse else states, cluster, transfers)
-    if settings.hartree_fock is not None:
-        band = hartree_fock_bands(band, settings.hartree_fock, layer.neutrality - window.start)
-    if settings.flat:
-        means = band.energies.mean(axis=0)
-        band = replace(band, energies=np.tile(means - means[0], (cluster.sites, 1)))
-    return band if settings.normal_order else _without_normal_order(band)
+    if settings.hartree_fock is None:
+        return band
+    return hartree_fock_bands(band, settings.hartree_fock, layer.neutrality - window.start)
 
 
 def _without_normal_order(band: ProjectedBand) -> ProjectedBand:

@@ -38,6 +38,10 @@ class ZoneMesh:
         self.links = self._links(self.corners)
 
     @property
+    def momenta(self) -> Array:
+        return np.array(list(self._numbers)) / PERIOD
+
+    @property
     def chern(self) -> int:
         slivers = self._links(np.array(list(self._slivers.values()), dtype=np.int64).reshape(-1, 3, 2))
         return round(-np.angle(np.concatenate([self.links, slivers]).prod(axis=1)).sum() / (2 * np.pi))

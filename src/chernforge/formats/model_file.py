@@ -9,10 +9,15 @@ import tomli_w
 from chernforge.errors import located, unknown_name
 from chernforge.models.builder import tight_binding
 from chernforge.models.continuum import continuum
+from chernforge.models.landau import landau_level
 from chernforge.models.model import Model
 from chernforge.schema import read_toml
 
-_BUILDERS: dict[str, Callable[..., Model]] = {"tight_binding": tight_binding, "continuum": continuum}
+_BUILDERS: dict[str, Callable[..., Model]] = {
+    "tight_binding": tight_binding,
+    "continuum": continuum,
+    "landau": landau_level,
+}
 
 
 def model_from_document(document: Mapping[str, Any]) -> Model:
