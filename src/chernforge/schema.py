@@ -1,21 +1,47 @@
 """Strict tables of settings, read from TOML, with errors that name the place and the cause."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from chernforge.errors import InputError, unknown_name
 
 LARGEST_TOML_BYTES = 50_000_000
+
+_VALUE = r"[=,\[]\s*[+-]?"
+_TOML_HINTS = [
+    ("[\u2018\u2019\u201c\u201d]", "use straight quotes"),
+    ("[\u00a0\u2013\u2212\u200b]", "retype the minus sign or space that was pasted from a document"),
+    (r'"[^"]*\\', "write a path with / between folders"),
+    (r"=\s*(True|False|TRUE|FALSE|\.true\.|\.false\.)", "write true or false in lower case"),
+    (r"^\s*\w+\s*=\s*-?\d+,\d+\s*$", "write decimals with a point"),
+    (rf"{_VALUE}(\.\d|\d+\.(?!\d))", "a number needs a digit on each side of its point"),
+    (rf"{_VALUE}[\d.]+[dD][+-]?\d", "write the exponent with e, as in 1.0e-03"),
+    (
+        rf"{_VALUE}([\d.]+\s*([ijx*/^]|[+-]\s*\d)|(?!true|false)[a-zA-Z]\w*\s*([-+*/(,}}\]]|$))",
+        'a name, an expression or a complex number goes in quotes, as in "0.2i" or "pi/2"',
+    ),
+]
 
 
 class Table(BaseModel):
     """A table of a model or study file. Unknown keys and non-finite numbers are errors."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_stray_boolean(cls, given: Any) -> Any:
+        """Pydantic would read `count = true` as 1."""
+        for key, value in given.items() if isinstance(given, dict) else ():
+            field = cls.model_fields.get(key) if isinstance(value, bool) else None
+            if field and not _takes_boolean(field.annotation):
+                raise InputError(f"{key} is not a switch, so it cannot be {str(value).lower()}")
+        return given
 
     @classmethod
     def parse(cls, content: Mapping[str, Any]) -> Self:
@@ -36,15 +62,33 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > LARGEST_TOML_BYTES:
             raise InputError(f"the file is larger than the limit of {LARGEST_TOML_BYTES // 10**6} MB")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError("the file is not UTF-8 text; save it as UTF-8") from None
+    try:
+        return tomllib.loads(text)
     except RecursionError:
         raise InputError("the file is nested too deeply") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not valid TOML: {error}") from None
+    except ValueError as error:
+        raise InputError(f"not valid TOML: {error}{_toml_hint(text, str(error))}") from None
+
+
+def _toml_hint(text: str, message: str) -> str:
+    """The line at fault, and the likely cause if it is a common one."""
+    if not (place := re.search(r"at line (\d+), column (\d+)", message)):
+        return ""
+    line, column = text.split("\n")[int(place[1]) - 1], int(place[2]) - 1
+    hint = next((f"; {hint}" for pattern, hint in _TOML_HINTS if re.search(pattern, line)), "")
+    return f" in {line[max(0, column - 60) : column + 40].strip()!r}{hint}"
+
+
+def _takes_boolean(annotation: Any) -> bool:
+    is_switch = annotation in (bool, Any, object) or isinstance(annotation, bool)
+    return is_switch or (
+        get_origin(annotation) is not dict and any(map(_takes_boolean, get_args(annotation)))
+    )
 
 
 def _explain(table: type[Table], content: Mapping[str, Any], faults: list[Any]) -> str:

@@ -31,6 +31,8 @@ class Cluster:
             raise InputError(f"the cluster {self} has parallel or zero periods, so it holds no site")
         if self.sites > MOST_SITES:
             raise InputError(f"the cluster {self} has {self.sites} sites; the limit is {MOST_SITES}")
+        if max(abs(entry) for row in self.rows for entry in row) > MOST_SITES:
+            raise InputError(f"write the cluster {self} with shorter periods, of at most {MOST_SITES} cells")
 
     @classmethod
     def of(cls, shape: "Cluster | ArrayLike") -> "Cluster":

@@ -110,23 +110,24 @@ class _Reader:
 
     def links(self, key: str) -> list[Row]:
         rows = []
-        seen: dict[tuple[str, str, tuple[int, ...]], str] = {}
+        places: dict[tuple[int, int, tuple[int, ...]], str] = {}
         for count, link in enumerate(getattr(self.table, key), start=1):
             place = f"{key}[{count}]"
             with located(place):
-                rows += self._rows(link.i, link.j, link.cell, link.value, is_bond=key == "bonds")
-                itself, partner = (link.i, link.j, link.cell), (link.j, link.i, tuple(-n for n in link.cell))
-                if itself == partner and key == "hoppings":
+                own = self._rows(link.i, link.j, link.cell, link.value, is_bond=key == "bonds")
+                if key == "hoppings" and link.i == link.j and not any(link.cell):
                     raise InputError(
                         f"it joins {link.i!r} to itself in cell 0; give that energy under onsite"
                     )
-                if itself in seen:
-                    raise InputError(f"it repeats {seen[itself]}; give their sum once")
-                if partner in seen:
-                    raise InputError(
-                        f"it is the Hermitian partner of {seen[partner]}, which is implied; remove one"
-                    )
-            seen[itself] = place
+                for i, j, _, _ in own:
+                    if earlier := places.get((i, j, link.cell)):
+                        raise InputError(f"it repeats {earlier}; give their sum once")
+                    if earlier := places.get((j, i, tuple(-n for n in link.cell))):
+                        raise InputError(
+                            f"it is the Hermitian partner of {earlier}, which is implied; remove one"
+                        )
+            places |= {(i, j, link.cell): place for i, j, _, _ in own}
+            rows += own
         return rows
 
     def blocks(self) -> list[Links]:

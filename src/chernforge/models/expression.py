@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate
 from numbers import Number
 from typing import Any
 
@@ -25,7 +26,7 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     **{name: getattr(np, name) for name in ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{name: getattr(np, name) for name in ("arctan", "conj", "real", "imag")},
 }
-CONSTANTS = {"pi": np.float64(np.pi)}
+CONSTANTS = dict.fromkeys(("pi", "\u03c0"), np.float64(np.pi))
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -40,7 +41,7 @@ NAME = re.compile(r"[^\W\d]\w*")
 _TOKEN = re.compile(
     rf"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eEdD][+-]?\d+)?)(?P<imaginary>[ijIJ]\b)?|(?P<name>{NAME.pattern})|\s+|."
 )
-_SPELLINGS = {"^": "**", "\u2212": "-"}
+_SPELLINGS = {"^": "**", "\u2212": "-", "\u2013": "-", "\u00d7": "*", "\u00b7": "*"}
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,8 @@ def parse_tree(text: str) -> ast.expr:
     """The syntax tree of `text`, in which every number is a float and any word may be a name."""
     if len(text) > LONGEST:
         raise InputError(f"an expression of {len(text)} characters is past the limit of {LONGEST}")
+    if max(accumulate((letter == "(") - (letter == ")") for letter in text), default=0) >= DEEPEST:
+        raise InputError(f"{text!r:.80} is nested past the limit of {DEEPEST} levels")
     names: list[str] = []
 
     def as_python(token: re.Match[str]) -> str:

@@ -8,9 +8,9 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from chernforge.arrays import Array, Samples
-from chernforge.errors import located, unknown_name
+from chernforge.errors import located
 from chernforge.lattice.lattice import Lattice
-from chernforge.models.parameters import Value, read_number, read_real
+from chernforge.models.parameters import Value, matching, read_number, read_real
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,14 +23,16 @@ class Model(ABC):
     """The unit of each parameter that has one, and under "energy" that of energies."""
 
     def set(self, /, **values: object) -> Self:
-        """A copy with other parameter values. A real parameter stays real and a complex one complex."""
+        """A copy with other parameter values. A real parameter stays real and a complex one complex.
+
+        A name may hold wildcards: "t2_*" sets all that match.
+        """
         parameters = dict(self.parameters)
-        for name, value in values.items():
-            if name not in parameters:
-                raise unknown_name("parameter", name, parameters)
-            with located(f"parameter {name}"):
-                is_complex = isinstance(parameters[name], complex)
-                parameters[name] = read_number(value) if is_complex else read_real(value)
+        for pattern, value in values.items():
+            for name in matching(pattern, parameters):
+                with located(f"parameter {name}"):
+                    is_complex = isinstance(parameters[name], complex)
+                    parameters[name] = read_number(value) if is_complex else read_real(value)
         return replace(self, parameters=parameters)
 
     def at(self, samples: Samples, index: int) -> Self:

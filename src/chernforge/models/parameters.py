@@ -1,12 +1,14 @@
 """Parameter values: real when given as a number, complex when given as a string."""
 
-from collections.abc import Mapping
+import cmath
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import PlainSerializer, PlainValidator
 
-from chernforge.errors import InputError
+from chernforge.errors import InputError, unknown_name
 from chernforge.models.expression import CONSTANTS, NAME, Expression
 
 Value = float | complex
@@ -14,6 +16,8 @@ Value = float | complex
 
 def read_number(given: object) -> complex:
     """The finite value of a number, or of a constant expression such as "pi/2" or "0.2i"."""
+    if isinstance(given, float | complex) and cmath.isfinite(given):
+        return complex(given)
     expression = Expression.parse(given)
     expression.require_names({})
     number = complex(expression({}))
@@ -41,6 +45,14 @@ def write_value(value: Value) -> float | str:
 
 def write_values(values: Mapping[str, Value]) -> dict[str, float | str]:
     return {name: write_value(value) for name, value in values.items()}
+
+
+def matching(pattern: str, names: Collection[str]) -> list[str]:
+    """The parameters that a name stands for; it may hold the wildcards * and ?."""
+    found = [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]
+    if not found:
+        raise unknown_name("parameter", pattern, names)
+    return found
 
 
 def read_name(name: Any) -> str:

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
 
-from chernforge.errors import InputError, located, unknown_name
+from chernforge.errors import InputError, located
 from chernforge.models.expression import Expression
 from chernforge.models.links import Links
-from chernforge.models.parameters import read_name, read_value
+from chernforge.models.parameters import matching, read_name, read_value
 from chernforge.models.tight_binding import TightBinding
 
 
@@ -32,9 +31,7 @@ def tie(
         with located(f"tie.{pattern}"):
             expression = Expression.parse(given)
             expression.require_names(known)
-            matches = [name for name in model.parameters if fnmatchcase(name, pattern)]
-            if not matches:
-                raise unknown_name("parameter", pattern, model.parameters)
+            matches = matching(pattern, model.parameters)
         replacements |= {
             name: expression for name in matches if name == pattern or name not in expression.names
         }

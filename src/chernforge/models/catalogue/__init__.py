@@ -7,7 +7,7 @@ from importlib import import_module
 
 from chernforge.errors import InputError, located, unknown_name
 from chernforge.models.model import Model
-from chernforge.models.parameters import Value, read_real
+from chernforge.models.parameters import Value, matching, read_real
 
 # The module that holds each model's function. Its docstring describes the model, and its arguments are
 # the whole numbers that fix the model's structure (say, a count of layers).
@@ -71,6 +71,6 @@ def catalogue_model(name: str, /, **values: object) -> Model:
                 raise InputError(f"expected a whole number, got {number}")
         structure[key] = int(number)
     model = build(**structure)
-    for key in values.keys() - model.parameters.keys():
-        raise unknown_name("parameter", key, [*model.parameters, *structure_keys(name)])
+    for key in values:
+        matching(key, [*model.parameters, *structure_keys(name)])
     return model.set(**values)
