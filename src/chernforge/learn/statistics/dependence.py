@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, sample_count
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.distances import bin_numbers, bins_for
 from chernforge.learn.statistics.space import Feature
-from chernforge.learn.statistics.tally import KEPT, Tally
+from chernforge.learn.statistics.tally import Tally
 
 JOINT_BINS = 16
 
@@ -55,7 +55,7 @@ def redundancy(tally: Tally, label: Label, features: Sequence[Feature] | None = 
 
 def _binned(tally: Tally, label: Label, features: Sequence[Feature]) -> tuple[list[Array], int]:
     space, samples = tally.space, tally.kept(label)
-    bins = bins_for(min(tally[label].count, KEPT) // JOINT_BINS, JOINT_BINS)
+    bins = bins_for(sample_count(samples) // JOINT_BINS, JOINT_BINS)
     return [bin_numbers(space.values(f, samples), space.limits(f), bins) for f in features], bins
 
 

@@ -30,7 +30,7 @@ class Reservoir:
     """The `size` samples with the lowest tickets."""
 
     def __init__(self, size: int) -> None:
-        self._size = size
+        self.size = size
         self._parts: list[Kept] = []
         self._highest = np.iinfo(np.uint64).max
         self._is_sorted = False
@@ -38,15 +38,15 @@ class Reservoir:
     def add(self, offered: Kept) -> None:
         self._parts.append(offered.select(np.flatnonzero(offered.tickets <= self._highest)))
         self._is_sorted = False
-        if sum(len(part.tickets) for part in self._parts) > 2 * self._size:
+        if sum(len(part.tickets) for part in self._parts) > 2 * self.size:
             self.contents()
 
     def contents(self) -> Kept:
         """In the order of the tickets, so that any leading part is a uniform subset too."""
         if not self._is_sorted:
             joined = Kept(*(np.concatenate(columns, axis=-1) for columns in zip(*self._parts, strict=True)))
-            kept = joined.select(np.argsort(joined.tickets)[: self._size])
+            kept = joined.select(np.argsort(joined.tickets)[: self.size])
             self._parts, self._is_sorted = [kept], True
-            if len(kept.tickets) == self._size:
+            if len(kept.tickets) == self.size:
                 self._highest = kept.tickets[-1]
         return self._parts[0]

@@ -1,6 +1,6 @@
 """Everything that the statistics need of the samples, gathered in one pass and in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -9,11 +9,14 @@ from chernforge.errors import InputError
 from chernforge.learn.statistics.classes import TRIVIAL, Label, in_order, members
 from chernforge.learn.statistics.counting import BINS, Binning
 from chernforge.learn.statistics.reservoir import Kept, Reservoir, tickets
-from chernforge.learn.statistics.space import Space
+from chernforge.learn.statistics.space import Feature, Space
 
 KEPT = 20_000
 """How many samples of each class are kept whole, for the analyses that histograms cannot serve."""
 
+TALLY_FILE = "tally.npz"
+
+_KEPT_NUMBERS = 2_000_000
 _IN_CACHE = 4096
 
 
@@ -23,7 +26,7 @@ class ClassTally:
     def __init__(self, space: Space) -> None:
         self.count = 0
         self.histograms = np.zeros((len(space.features), BINS), dtype=np.int64)
-        self.reservoir = Reservoir(KEPT)
+        self.reservoir = Reservoir(min(KEPT, _KEPT_NUMBERS // len(space.box)))
         # Moments are taken about the middle of the box, so that a narrow cloud loses no digits.
         self._origin = np.array([sum(ends) / 2 for ends in space.box.values()])
         self._sums = np.zeros_like(self._origin)
@@ -43,6 +46,15 @@ class ClassTally:
         self._sums += other._sums
         self._products += other._products
         self.reservoir.add(other.reservoir.contents())
+
+    def arrays(self) -> dict[str, Array]:
+        moments = {"histograms": self.histograms, "sums": self._sums, "products": self._products}
+        return moments | self.reservoir.contents()._asdict()
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        self.histograms, self._sums, self._products = arrays["histograms"], arrays["sums"], arrays["products"]
+        self.count = int(self.histograms[0].sum())
+        self.reservoir.add(Kept(*(arrays[name] for name in Kept._fields)))
 
     @property
     def mean(self) -> Array:
@@ -117,13 +129,35 @@ class Tally:
 
     def kept(self, *labels: Label, most: int = KEPT) -> Samples:
         """A uniform subset, in random order, of the samples of the given classes, or of all of them."""
-        parts = [self[label].reservoir.contents() for label in labels or self]
-        order = np.argsort(np.concatenate([part.tickets[:most] for part in parts]))[: min(most, KEPT)]
+        reservoirs = [self[label].reservoir for label in labels or self]
+        parts, most = [reservoir.contents() for reservoir in reservoirs], min(most, reservoirs[0].size)
+        order = np.argsort(np.concatenate([part.tickets[:most] for part in parts]))[:most]
         return self.space.samples(np.hstack([part.coordinates[:, :most] for part in parts])[:, order])
 
     def kept_gaps(self, label: Label) -> Array:
         """The gaps of `kept(label)`; NaN where they were not given."""
         return self[label].reservoir.contents().gaps
+
+    def arrays(self) -> dict[str, Array]:
+        """The whole state, as `numpy.savez` takes it."""
+        return {
+            "coordinates": np.array(self.space.coordinates),
+            "box": np.array(list(self.space.box.values())),
+            "total": np.array(self.total),
+            "labels": np.array(list(self)),
+            **{f"{label}.{name}": array for label in self for name, array in self[label].arrays().items()},
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Tally":
+        box = zip(arrays["coordinates"].tolist(), arrays["box"].tolist(), strict=True)
+        result = cls(Space({Feature(*feature): (low, high) for feature, (low, high) in box}))
+        result.total = int(arrays["total"])
+        for label in arrays["labels"].tolist():
+            prefix = f"{label}."
+            own = {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+            result._of(label).restore(own)
+        return result
 
     def _of(self, label: Label) -> ClassTally:
         if label not in self._classes:

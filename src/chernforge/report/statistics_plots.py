@@ -1,0 +1,122 @@
+"""Plots of class statistics. Each draws on the Matplotlib axis that it is given."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from chernforge.arrays import Array
+from chernforge.learn.statistics.classes import Label
+from chernforge.learn.statistics.dependence import joint_distribution, pearson, redundancy
+from chernforge.learn.statistics.importance import distribution, importance
+from chernforge.learn.statistics.space import Feature
+from chernforge.learn.statistics.tally import Tally
+from chernforge.report.style import INK, MUTED, class_colour, class_name
+
+_DISTANCE = "Bhattacharyya distance"
+
+
+def plot_importance(axis: Any, tally: Tally, label: Label, column: str = "chern", most: int = 12) -> None:
+    """The best part of each of the `most` important parameters of a class, with its noise floor."""
+    best: dict[str, Any] = {}
+    for row in importance(tally):
+        if row.label == label:
+            best.setdefault(row.parameter, row)
+    rows = list(best.values())[:most]
+    places, floors = np.arange(len(rows)), [row.noise_floor for row in rows]
+    bars = axis.barh(places, [row.score for row in rows], 0.7, color=class_colour(label))
+    axis.plot(floors, places, "|", color=INK, markersize=9)
+    axis.bar_label(bars, [f"{row.score:.2g}" for row in rows], padding=3, fontsize=8, color=INK)
+    axis.set_yticks(places, [tally.space.name(row.feature) for row in rows])
+    # Scores span decades, and a score may be 0.
+    axis.set_xscale("function", functions=(lambda x: np.sqrt(np.abs(x)), np.square))
+    top = 1.35 * max([1e-12, *floors, *(row.score for row in rows)])
+    axis.set_xticks([0, *(float(f"{top * share:.1g}") for share in (0.05, 0.25, 0.66))])
+    axis.xaxis.set_major_formatter("{x:g}")
+    axis.set(xlim=(0, top), ylim=(len(rows) - 0.4, -0.6), xlabel=_DISTANCE, title=class_name(label, column))
+
+
+def plot_distribution(
+    axis: Any, tally: Tally, feature: Feature, labels: Sequence[Label] | None = None, column: str = "chern"
+) -> None:
+    """The probability density of a feature in each class."""
+    for label in labels or tally:
+        edges, shares = distribution(tally, label, feature)
+        style = {"color": class_colour(label), "label": class_name(label, column), "linewidth": 1.5}
+        axis.stairs(shares / np.diff(edges), edges, fill=label == tally.trivial, **style)
+    axis.set(xlabel=tally.space.name(feature), ylabel="density")
+
+
+def plot_pearson(axis: Any, tally: Tally, label: Label, features: Sequence[Feature] | None = None) -> None:
+    """Pearson's coefficient between features in a class."""
+    _plot_pairs(axis, tally, features, pearson(tally, label, features), signed=True)
+    axis.set_title("Pearson correlation")
+
+
+def plot_redundancy(axis: Any, tally: Tally, label: Label, features: Sequence[Feature] | None = None) -> None:
+    """I(X;Y) / H(X,Y) between features in a class."""
+    _plot_pairs(axis, tally, features, redundancy(tally, label, features), signed=False)
+    axis.set_title("Redundancy")
+
+
+def plot_joint(axis: Any, tally: Tally, label: Label, first: Feature, second: Feature) -> None:
+    """The joint distribution of two features in a class."""
+    space, shares = tally.space, joint_distribution(tally, label, first, second)
+    extent = (*space.limits(first), *space.limits(second))
+    image = axis.imshow(shares.T, origin="lower", extent=extent, aspect="auto", cmap="magma_r", vmin=0)
+    axis.figure.colorbar(image, ax=axis, shrink=0.8)
+    axis.set(xlabel=space.name(first), ylabel=space.name(second), title="Joint distribution")
+
+
+def plot_conduction(axis: Any, scores: Mapping[Label, Array], column: str = "chern") -> None:
+    """For each class, (features, 2) scores: among metals and among insulators."""
+    for label, pairs in scores.items():
+        axis.plot(
+            *pairs.T,
+            "o",
+            markersize=4,
+            alpha=0.75,
+            color=class_colour(label),
+            label=class_name(label, column),
+        )
+    axis.axline((0, 0), (1e-3, 1e-3), color=MUTED, linewidth=0.8)
+    axis.set(xlabel="score among metals", ylabel="score among insulators")
+    axis.legend()
+
+
+def plot_yields(axis: Any, shares: Mapping[str, Mapping[Label, float]], column: str = "chern") -> None:
+    """One group of bars for each class, with one bar for each way of drawing samples."""
+    labels = list(dict.fromkeys(label for way in shares.values() for label in way))
+    width = 0.8 / len(shares)
+    for number, (way, values) in enumerate(shares.items()):
+        places = np.arange(len(labels)) + (number + 0.5) * width - 0.4
+        heights = [100 * values.get(label, np.nan) for label in labels]
+        bars = axis.bar(places, heights, 0.92 * width, label=way, color=f"C{number - 1}" if number else MUTED)
+        axis.bar_label(
+            bars, fmt=lambda height: f"{height:.0f}" if height >= 10 else f"{height:.2g}", fontsize=8
+        )
+    axis.set_xticks(range(len(labels)), [class_name(label, column) for label in labels])
+    axis.set_ylabel("% of the samples")
+    axis.margins(y=0.1)
+    axis.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(shares))
+
+
+def plot_forest(axis: Any, losses: Mapping[str, float], most: int = 12) -> None:
+    """A random forest's permutation importance of the `most` important parameters."""
+    names = list(losses)[:most]
+    axis.barh(range(len(names)), [losses[name] for name in names], 0.7, tick_label=names)
+    axis.invert_yaxis()
+    axis.set_xlabel("balanced accuracy lost by shuffling")
+
+
+def _plot_pairs(
+    axis: Any, tally: Tally, features: Sequence[Feature] | None, matrix: Array, signed: bool
+) -> None:
+    names = [tally.space.name(feature) for feature in features or tally.space.coordinates]
+    # The diagonal is 1 by definition, and would drown the rest.
+    shown = np.where(np.eye(len(matrix)), np.nan, matrix)
+    limit = np.nanmax(np.abs(shown), initial=1e-3)
+    image = axis.imshow(shown, cmap="RdBu_r" if signed else "Purples", vmin=-limit * signed, vmax=limit)
+    axis.figure.colorbar(image, ax=axis, shrink=0.8)
+    axis.set_xticks(range(len(names)), names, rotation=90, fontsize=8)
+    axis.set_yticks(range(len(names)), names, fontsize=8)
