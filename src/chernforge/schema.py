@@ -99,6 +99,7 @@ def _explain(table: type[Table], content: Mapping[str, Any], faults: list[Any]) 
     # A misspelt key also leaves the intended one missing; the misspelling is the cause.
     fault = min(faults, key=lambda fault: fault["type"] != "extra_forbidden")
     *parents, key = fault["loc"] or ("",)
+    place: list[Any]
     if fault["type"] == "extra_forbidden":
         place, cause = parents, str(unknown_name("key", key, _keys_under(table, parents)))
     elif fault["type"] == "missing" and isinstance(key, str):

@@ -53,6 +53,14 @@ def test_the_form_factors_have_the_stated_chern_number(twist):
     assert fluxes == pytest.approx(2 * np.pi * landau_topology(level).chern / cluster.sites)
 
 
+def test_a_twist_by_one_step_overlaps_as_the_form_factor_says():
+    level, rows = model("landau", level=1), ((3, 0), (0, 4))
+    band = project_landau(level, Cluster(rows, (0.2, 0.1)))
+    overlaps = band.overlaps(project_landau(level, Cluster(rows, (1.2, 0.1))))
+    step = np.abs(band.transfers - [1 / 3, 0]).sum(axis=1).argmin()
+    assert overlaps[:8] == pytest.approx(band.form_factors[step, 0, :8])
+
+
 @pytest.mark.parametrize("values", [{"level": -1}, {"level": 0.5}, {"aspect": 0}, {"angle": 1.05}])
 def test_bad_levels_and_cells_are_refused(values):
     with pytest.raises(InputError, match=next(iter(values))):

@@ -4,6 +4,8 @@ The guiding centre R gives T(q) = exp(i q.R), with T(q) T(p) = exp(i pi q^p) T(q
 (q^p = q1 p2 - q2 p1). The basis is |k> = T(k)|0>, where T(G)|0> = (-1)^(G1 + G2 + G1 G2) |0>.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.polynomial import Laguerre
 
@@ -16,6 +18,18 @@ from chernforge.models.landau import PSEUDOPOTENTIALS, LandauLevel
 from chernforge.resources import require_memory
 
 NEGLIGIBLE = 1e-16
+
+
+@dataclass(frozen=True, eq=False)
+class LandauStates:
+    model: LandauLevel
+    momenta: Array
+
+    def overlaps(self, other: "LandauStates") -> Array:
+        """<u_k|u_{k + q}> = F(q) exp(-i pi q^k), from each of `momenta` to that of `other`."""
+        q = other.momenta - self.momenta
+        sizes = self.model.form_factor(np.linalg.norm(q @ self.model.lattice.reciprocal, axis=1))
+        return (sizes * np.exp(-1j * np.pi * _wedge(q, self.momenta)))[:, None, None]
 
 
 def project_landau(model: LandauLevel, cluster: Cluster) -> ProjectedBand:
@@ -35,6 +49,8 @@ def project_landau(model: LandauLevel, cluster: Cluster) -> ProjectedBand:
         transfers=transfers,
         form_factors=(sizes[:, None] * _phases(cluster, transfers))[:, None, :, None, None],
         interaction=interaction[:, None, None].astype(complex),
+        states=(LandauStates(model, cluster.momenta + cluster.shift),),
+        topology=landau_topology(model),
     )
 
 

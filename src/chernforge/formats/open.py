@@ -45,7 +45,7 @@ def model(source: Any, /, **values: object) -> Model:
 
 class FreeTable(Table):
     onsite: bool = True
-    hoppings: int = Field(STRONGEST, ge=0, le=MOST_FREE_HOPPINGS)
+    hoppings: int = Field(default=STRONGEST, ge=0, le=MOST_FREE_HOPPINGS)
     time_reversal: bool = False
 
 

@@ -41,7 +41,7 @@ def neighbour_shells(lattice: Lattice, positions: Array, count: int) -> list[She
 
     def order(pair: Pair) -> tuple[int, int, float]:
         i, j, cell = pair
-        return i, j, (_angle((cell + offsets[i, j]) @ lattice.vectors, lattice) + 0.01) % (2 * np.pi)
+        return i, j, float(_angle((cell + offsets[i, j]) @ lattice.vectors, lattice) + 0.01) % (2 * np.pi)
 
     return [Shell(shell.distance, sorted(shell.pairs, key=order)) for shell in shells]
 

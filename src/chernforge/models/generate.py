@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Annotated, Any
 
 import numpy as np
@@ -123,7 +124,7 @@ class _Family:
 
     def solve(self, group: Sequence[Symmetry]) -> tuple[dict[str, Value], Links]:
         """The parameters that `group` leaves free, and the hoppings in terms of them."""
-        units = np.eye(np.prod(self.shape)).reshape(-1, *self.shape) @ [1, 1j]
+        units = np.eye(prod(self.shape)).reshape(-1, *self.shape) @ [1, 1j]
         violations = [self._image(units, symmetry) - units for symmetry in group]
         if self.is_onsite:
             # An on-site matrix is Hermitian, and its very first entry is the zero of energy.
