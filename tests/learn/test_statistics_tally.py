@@ -5,12 +5,12 @@ import pytest
 
 from chernforge.arrays import Coded
 from chernforge.errors import InputError
+from chernforge.learn.statistics.accumulators import Tally, tally
 from chernforge.learn.statistics.counting import BINS
 from chernforge.learn.statistics.dependence import joint_distribution, pearson, redundancy
 from chernforge.learn.statistics.distances import bhattacharyya, bins_for, coarsen, noise_floor
-from chernforge.learn.statistics.importance import importance
+from chernforge.learn.statistics.scores import importance
 from chernforge.learn.statistics.space import Feature, Space
-from chernforge.learn.statistics.tally import Tally, tally
 
 
 def cloud(count, seed=0):

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.dependence import joint_distribution, pearson, redundancy
-from chernforge.learn.statistics.importance import distribution, importance
+from chernforge.learn.statistics.scores import distribution, importance
 from chernforge.learn.statistics.space import Feature
-from chernforge.learn.statistics.tally import Tally
 from chernforge.report.style import INK, MUTED, class_colour, class_name
 
 _DISTANCE = "Bhattacharyya distance"

@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 
 from chernforge.arrays import Array, sample_count
+from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.distances import bin_numbers, bins_for
 from chernforge.learn.statistics.space import Feature
-from chernforge.learn.statistics.tally import Tally
 
 JOINT_BINS = 16
 

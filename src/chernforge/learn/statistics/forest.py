@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chernforge.errors import require_extra
-from chernforge.learn.statistics.tally import Tally
+from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.training import balanced_accuracy, training_split
 
 

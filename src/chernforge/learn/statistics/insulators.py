@@ -3,9 +3,9 @@
 import numpy as np
 
 from chernforge.arrays import Array, Samples, sample_count
+from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.labeller import BandLabeller
 from chernforge.learn.statistics.space import Space
-from chernforge.learn.statistics.tally import Tally
 
 
 class Conduction:

@@ -2,13 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from chernforge.arrays import Array, Coded, Columns, Samples, sample_count
-from chernforge.label.topology import TopologySettings, label_gaps, label_insulators, label_topology
+from chernforge.label.topology import (
+    TopologySettings,
+    check_topology,
+    label_gaps,
+    label_insulators,
+    label_topology,
+)
 from chernforge.learn.statistics.classes import Label, is_class
 from chernforge.models.model import Model
 from chernforge.models.tight_binding import TightBinding
@@ -49,7 +55,10 @@ class Labeller(ABC):
 class BandLabeller(Labeller):
     """The Chern number or, with `settings.z2`, the Z2 index. A hit is an insulator."""
 
-    settings: TopologySettings
+    settings: TopologySettings = field(default_factory=TopologySettings)
+
+    def __post_init__(self) -> None:
+        check_topology(self.model, self.settings)
 
     @property
     def cheap(self) -> int:
@@ -94,7 +103,7 @@ class PhaseLabeller(Labeller):
 
     def judge(self, samples: Samples, label: Label) -> Verdict:
         columns = self.diagonalize(samples)
-        gaps = {
+        gaps: dict[str, Array] = {
             name: np.asarray(columns[name])
             for name in ("gap", "splitting", "entanglement_gap")
             if name in columns

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from chernforge.arrays import Array, Samples
+from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.distances import bhattacharyya, bins_for, noise_floor
-from chernforge.learn.statistics.importance import importance
+from chernforge.learn.statistics.scores import importance
 from chernforge.learn.statistics.space import SPELLING, TAKE_PART, Part
-from chernforge.learn.statistics.tally import Tally
 
 _SMALLEST_CLASS = 100
 _MOST_PARAMETERS = 12
@@ -116,7 +116,7 @@ class _Contest:
         self._offsets = np.repeat([0, self._bins], sizes)
 
     def scores(self, monomials: Iterable[Monomial]) -> dict[tuple[Monomial, Part], float]:
-        histograms = {}
+        histograms: dict[tuple[Monomial, Part], Array] = {}
         for monomial in sorted(monomials):
             values = self._product(monomial)
             is_real = (

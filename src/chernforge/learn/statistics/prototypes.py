@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label, is_class
-from chernforge.learn.statistics.importance import distribution
 from chernforge.learn.statistics.labeller import Labeller
+from chernforge.learn.statistics.scores import distribution
 from chernforge.learn.statistics.simplify import GAP_TO_KEEP, Point, Simplifier
 from chernforge.learn.statistics.space import Space
-from chernforge.learn.statistics.tally import Tally
 from chernforge.learn.statistics.ties import averaged, equal_distributions, with_correlated_signs
 from chernforge.models.model import Model
 from chernforge.sampling.streams import uniform, unit_disc

@@ -1,10 +1,10 @@
 """The sampled region of parameter space, and the real features that describe a point in it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from chernforge.errors import InputError
 
 Part = Literal["re", "im", "abs", "arg"]
 PARTS: tuple[Part, ...] = ("re", "im", "abs", "arg")
-TAKE_PART = {"re": np.real, "im": np.imag, "abs": np.abs, "arg": np.angle}
+TAKE_PART: dict[Part, Callable[[Any], Array]] = {"re": np.real, "im": np.imag, "abs": np.abs, "arg": np.angle}
 SPELLING = {"re": "Re({})", "im": "Im({})", "abs": "|{}|", "arg": "arg({})"}
 
 

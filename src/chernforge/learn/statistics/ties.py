@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chernforge.arrays import Array, Samples
+from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.distances import bhattacharyya, bin_numbers, noise_floor
 from chernforge.learn.statistics.space import Space
-from chernforge.learn.statistics.tally import Tally
 
 _BINS = 8
 _RANGE_TOLERANCE = 0.15

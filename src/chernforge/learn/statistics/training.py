@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label
-from chernforge.learn.statistics.tally import Tally
 
 SMALLEST_CLASS = 10
 _SMALLEST_SHARE = 1e-3

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.distances import bin_numbers
-from chernforge.learn.statistics.tally import Tally
 from chernforge.learn.statistics.training import Examples, balanced_accuracy, training_split
 
 _BINS = 32

@@ -1,17 +1,17 @@
 """Which parameters matter for each class, how they depend on each other, and what follows from that."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import ceil
 from typing import Any
 
 import numpy as np
 
+from chernforge.learn.statistics.accumulators import TALLY_FILE, Tally
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.dependence import pearson
-from chernforge.learn.statistics.importance import Importance, importance, leading_features
+from chernforge.learn.statistics.scores import Importance, importance, leading_features
 from chernforge.learn.statistics.space import Feature
-from chernforge.learn.statistics.tally import TALLY_FILE, Tally
 from chernforge.report import statistics_plots as plots
 from chernforge.report.parts import Listing, Part, Picture, Rows, Section, figure
 from chernforge.report.sections._prototypes import prototype_parts, prototype_sentence
@@ -94,7 +94,7 @@ class _Page:
                 np.nan_to_num(np.abs(pearson(self.tally, label, features))) - np.tri(len(features)) * 2
             )
             first, second = (features[n] for n in divmod(int(strengths.argmax()), len(features)))
-            of_class = {"tally": self.tally, "label": label}
+            of_class: dict[str, Any] = {"tally": self.tally, "label": label}
             panels = [
                 partial(plots.plot_pearson, **of_class, features=features),
                 partial(plots.plot_redundancy, **of_class, features=features),
@@ -172,7 +172,7 @@ class _Page:
 
     def _distinct(self, rows: list[Importance]) -> list[Feature]:
         """The best feature of each parameter, with one parameter standing for those that are tied to it."""
-        ties = next((entry["ties"] for entry in self.found["reduced"]), {})
+        ties: dict[str, str] = next((entry["ties"] for entry in self.found["reduced"]), {})
         best: dict[str, Feature] = {}
         for feature in leading_features(rows):
             best.setdefault(ties.get(feature.parameter, feature.parameter), feature)
@@ -180,7 +180,7 @@ class _Page:
 
 
 def _panels(
-    panels: list[Callable[[Any], None]],
+    panels: Sequence[Callable[[Any], None]],
     caption: str,
     height: float,
     per_row: int = _PER_ROW,

@@ -10,18 +10,20 @@ from threadpoolctl import threadpool_limits
 from chernforge.arrays import Array, Columns
 from chernforge.errors import InputError, require_extra
 from chernforge.formats.model_file import write_model
+from chernforge.learn.statistics import (
+    Space,
+    decision_tree,
+    forest_importance,
+    importance,
+    learned_yields,
+    product_features,
+    prototype,
+    reduction,
+)
+from chernforge.learn.statistics.accumulators import KEPT, TALLY_FILE, Tally
 from chernforge.learn.statistics.classes import TRIVIAL, Label
-from chernforge.learn.statistics.forest import forest_importance
-from chernforge.learn.statistics.importance import importance
 from chernforge.learn.statistics.insulators import Conduction, conduction
 from chernforge.learn.statistics.labeller import BandLabeller, Labeller, PhaseLabeller
-from chernforge.learn.statistics.learned import learned_yields
-from chernforge.learn.statistics.products import product_features
-from chernforge.learn.statistics.prototypes import prototype
-from chernforge.learn.statistics.reduction import reduction
-from chernforge.learn.statistics.space import Space
-from chernforge.learn.statistics.tally import KEPT, TALLY_FILE, Tally
-from chernforge.learn.statistics.tree import decision_tree
 from chernforge.models.model import Model
 from chernforge.models.parameters import write_values
 from chernforge.models.ties import tie
@@ -219,5 +221,5 @@ class _Analysis:
 
 def _protecting_gaps(columns: Columns) -> Array | None:
     if "gap" in columns:
-        return np.subtract(columns["gap"], columns["splitting"])
+        return np.asarray(columns["gap"]) - np.asarray(columns["splitting"])
     return np.asarray(columns["indirect_gap"]) if "indirect_gap" in columns else None

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.counting import BINS
 from chernforge.learn.statistics.distances import bhattacharyya, bins_for, coarsen, hellinger, noise_floor
 from chernforge.learn.statistics.space import Feature, Part
-from chernforge.learn.statistics.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ def importance(tally: Tally) -> list[Importance]:
         scores, floors = bhattacharyya(own, others), noise_floor(own, others)
         for n in np.argsort(-scores, kind="stable"):
             numbers = float(scores[n]), float(floors[n]), float(hellinger(scores[n]))
-            rows.append(Importance(label, *tally.space.features[n], *numbers))
+            feature: Feature = tally.space.features[n]
+            rows.append(Importance(label, feature.parameter, feature.part, *numbers))
     return rows
 
 

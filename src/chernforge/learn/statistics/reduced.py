@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from chernforge.arrays import Samples
+from chernforge.learn.statistics.accumulators import Tally, tally
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.labeller import Labeller
-from chernforge.learn.statistics.tally import Tally, tally
 from chernforge.learn.statistics.ties import Tie, equal_distributions, tied, with_correlated_signs
 
 
