@@ -7,7 +7,7 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.bands.invariants.harmonics import Family, Harmonics
 from chernforge.bands.invariants.outcomes import Outcome
-from chernforge.bands.invariants.patches import Patches, survey
+from chernforge.bands.invariants.patches import Patches, Surveyor
 from chernforge.bands.invariants.touching import bands_touch
 
 FRAME_BYTES = 2**28
@@ -55,20 +55,19 @@ def cover(
     outcome = np.full(count, Outcome.PROVED, dtype=np.int8)
     spent = np.bincount(patches.sample, minlength=count)
     children, frames, nodes, leaves = [], [], 0, 0
+    survey = Surveyor(harmonics, (cut,), states, swing)
     for depth in range(1, DEEPEST + 1):
-        found = survey(harmonics, patches, (cut,), states, swing)
-        settled = found.gap[:, 0] > margin[patches.sample]
+        found = survey(patches)
+        settled = found.bounds[:, 0, 0] > margin[patches.sample]
         wanted = 4 * np.bincount(patches.sample[~settled], minlength=count)
         spent += wanted
         outcome[(wanted > 0) & (spent > budget)] = Outcome.OVER_BUDGET
         if depth == DEEPEST:
             outcome[wanted > 0] = Outcome.UNRESOLVED
         if swing is not None and wanted.any():
-            samples, centres = _least(patches, found.gap[:, 0], wanted > 0)
+            samples, centres = _least(patches, found.bounds[:, 0, 0], wanted > 0)
             points = Patches(samples, centres, np.zeros(2))
-            outcome[samples[survey(harmonics, points, (cut,), states, swing).gap[:, 0] <= 0]] = (
-                Outcome.FRAGILE
-            )
+            outcome[samples[survey(points).bounds[:, 0, 0] <= 0]] = Outcome.FRAGILE
         suspect = (wanted > 0) & ((outcome != Outcome.PROVED) | (depth % HUNT_EVERY == 0) | (wanted > 2000))
         if suspect.any():
             gaps = np.where(settled, np.inf, found.levels[:, cut] - found.levels[:, cut - 1])

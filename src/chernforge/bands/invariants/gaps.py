@@ -5,7 +5,7 @@ from numba import njit
 
 from chernforge.arrays import Array
 from chernforge.bands.invariants.harmonics import Family, Harmonics
-from chernforge.bands.invariants.patches import Patches, first_mesh, survey
+from chernforge.bands.invariants.patches import Patches, Surveyor, first_mesh
 
 GAP_NAMES = ("direct_gap", "indirect_gap", "bandwidth")
 DEEPEST = 36
@@ -34,10 +34,12 @@ def _refine(harmonics: Harmonics, patches: Patches, bands: range, tolerances: Ar
     cuts = (bands.start, bands.stop)
     least = np.full((len(harmonics), 2, 3), np.inf)
     gaps = np.empty((len(harmonics), 3))
+    survey = Surveyor(harmonics, cuts)
     for _ in range(DEEPEST):
-        found = survey(harmonics, patches, cuts)
-        bounds = (found.gap, found.ceiling, found.floor, found.drift)
-        split = _promising(patches.sample, found.levels, *bounds, cuts, tolerances, least, gaps)
+        found = survey(patches)
+        split = _promising(
+            patches.sample, found.levels, found.bounds, found.drift, cuts, tolerances, least, gaps
+        )
         if not len(patches := patches.quarters(split)):
             break
     return gaps * harmonics.unit[:, None]
@@ -47,9 +49,7 @@ def _refine(harmonics: Harmonics, patches: Patches, bands: range, tolerances: Ar
 def _promising(
     sample: Array,
     levels: Array,
-    gap: Array,
-    ceiling: Array,
-    floor: Array,
+    bounds: Array,
     drift: Array,
     cuts: tuple[int, int],
     tolerances: Array,
@@ -81,8 +81,7 @@ def _promising(
                     continue
                 target = _target(least, gaps, tolerances, s, side, kind)
                 for n in range(start, stop):
-                    edge = floor[n, side] if kind == 2 else -ceiling[n, side]
-                    hopes[n] = gap[n, side] if kind == 0 else edge - drift[n]
+                    hopes[n] = bounds[n, side, kind] - (drift[s] if kind else 0.0)
                 _mark(hopes, start, stop, target, split)
         start = stop
     return split

@@ -54,20 +54,31 @@ class Harmonics:
 
     @cached_property
     def envelopes(self) -> Array:
-        """|T| + |T^dagger| for the traceless part T of each T_R; +-(T exp(i phi) + h.c.) lies below it."""
-        traceless = self.matrices[:, 1:] - self.mean_hoppings[:, 1:, None, None] * np.eye(self.orbitals)
-        left, values, right = np.linalg.svd(traceless)
-        values = values[..., None, :]
-        envelopes = np.zeros_like(self.matrices)
-        envelopes[:, 1:] = (left * values) @ adjoint(left) + (adjoint(right) * values) @ right
-        return envelopes
+        """For each R, a matrix above +-(T exp(i phi) + h.c.) at any phi, for the traceless part T of T_R.
+
+        T D^-1 T^dagger + D is one for any positive D. The norms of T's columns make it exact for single
+        bonds, and the mean with the same for T^dagger evens it out.
+        """
+        identity = np.eye(self.orbitals)
+        traceless = self.matrices - self.mean_hoppings[..., None, None] * identity
+        envelopes = np.zeros_like(traceless)
+        for hopping in (traceless, adjoint(traceless)):
+            norms = np.linalg.norm(hopping, axis=-2, keepdims=True) + 1e-100
+            envelopes += (hopping / norms) @ adjoint(hopping) + norms * identity
+        return envelopes / 2
 
     @cached_property
     def waves(self) -> Array:
-        """The Hermitian matrices that go with each cosine and sine, (samples, cells, 2, orbitals, 2 orbitals)."""
+        """The matrices that go with each cosine and each sine, (samples, cells, 2, orbitals, orbitals)."""
         partners = adjoint(self.matrices)
-        waves = np.stack([self.matrices + partners, 1j * (self.matrices - partners)], axis=2)
-        return np.ascontiguousarray(waves).view(float)
+        return np.ascontiguousarray(
+            np.stack([self.matrices + partners, 1j * (self.matrices - partners)], axis=2)
+        )
+
+    def joined(self, other: "Harmonics") -> "Harmonics":
+        """The sum of two series, with their terms kept apart."""
+        cells = np.concatenate([self.cells, other.cells])
+        return Harmonics(cells, np.concatenate([self.matrices, other.matrices], axis=1), self.unit)
 
     def phases(self, k: Array) -> Array:
         """exp(2 pi i k.R), (..., cells)."""
@@ -75,10 +86,14 @@ class Harmonics:
 
     def series(self, factors: Array) -> Array:
         """sum_R (factors_R T_R + h.c.), for complex factors (samples or 1, points, cells)."""
-        sums = np.ascontiguousarray(factors).view(float) @ self.waves.reshape(
-            len(self), 2 * len(self.cells), -1
-        )
-        return sums.view(complex).reshape(*sums.shape[:2], self.orbitals, self.orbitals)
+        return sum_waves(factors, self.waves)
+
+
+def sum_waves(factors: Array, waves: Array) -> Array:
+    """`Harmonics.series` as one real matrix product."""
+    samples, cells, _, size, _ = waves.shape
+    sums = np.ascontiguousarray(factors).view(float) @ waves.view(float).reshape(samples, 2 * cells, -1)
+    return sums.view(complex).reshape(samples, -1, size, size)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,18 @@ of the upper block. Both bounds are convex in H, so they are at their worst in a
 """
 
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.bands.invariants.harmonics import Harmonics, adjoint
+from chernforge.bands.invariants.harmonics import Harmonics, adjoint, sum_waves
+from chernforge.bands.invariants.patch_kernels import bound_large, survey_small
 
+MOST_SMALL = 16
+"""Up to this many orbitals, Jacobi's method in SIMD lanes beats LAPACK."""
+LARGE_BATCH = 8
 CORNERS = np.array([(-1.0, -1.0), (1.0, -1.0), (-1.0, 1.0), (1.0, 1.0)])
 """South-west, south-east, north-west, north-east: also the order of a patch's quarters."""
 
@@ -51,86 +56,97 @@ def first_mesh(reach: Array, side: int) -> tuple[int, int]:
 
 
 class Survey(NamedTuple):
-    """What is known of each patch. The bounds hold up to a shift of all bands by at most `drift`."""
+    """What is known of each patch."""
 
     levels: Array
     """(patches, orbitals): the ascending eigenvalues of H0."""
-    ceiling: Array
-    """(patches, cuts): the bands below the cut lie under this."""
-    floor: Array
-    """(patches, cuts): the bands above the cut lie over this."""
-    gap: Array
-    """(patches, cuts): the direct gap at the cut is at least this."""
+    bounds: Array
+    """(patches, cuts, 3): lower bounds on the direct gap, on minus the band below, and on the band above."""
+    drift: Array
+    """(samples,): the last two bounds may be off by this shift of all bands."""
     frames: Array
     """(patches, states, orbitals): the wanted eigenvectors of H0."""
-    drift: Array
 
 
-def linear_model(cells: Array, half_width: Array, exact_centre: bool) -> tuple[Array, Array]:
-    """The factors (3, cells) of each harmonic in H0, G1 and G2, and its error (cells,).
+class Surveyor:
+    """Bounds the bands at `cuts`. With `states` it returns their frames, and without, exact levels.
 
-    exp(i theta) is replaced by a + i b theta for |theta| <= reach. Lowering a from 1 halves the error, but
-    then H0 is not H at the centre. A harmonic that turns too far across the patch gets no slope.
+    With a `swing`, the bounds hold for all Hamiltonians between H - swing and H + swing.
     """
-    turns = 2 * np.pi * cells * half_width
-    reach = np.abs(turns).sum(axis=1)
-    if exact_centre:
-        value, slope, error = np.ones(len(cells)), reach < 2, np.minimum(reach**2 / 2, 2)
-    else:
-        sag = np.sin(reach / 2) ** 2
-        error = np.minimum(np.hypot(sag, reach**3 / (9 * np.sqrt(3))), 1)
-        value, slope = (1 - sag) * (error < 1), np.sinc(reach / np.pi) * (error < 1)
-    return np.vstack([value, 1j * slope * turns.T]), error
 
+    def __init__(
+        self,
+        harmonics: Harmonics,
+        cuts: tuple[int, ...],
+        states: range = range(0),
+        swing: Harmonics | None = None,
+    ) -> None:
+        self.harmonics, self.cuts, self.states = harmonics, np.array(cuts), states
+        self.has_swing = swing is not None
+        self.parts = harmonics if swing is None else harmonics.joined(swing)
+        # The weights of H0, G1, G2, the swing if there is one, and E.
+        self.corners = np.array(list(product((1.0,), *[(-1.0, 1.0)] * (2 + self.has_swing), (1.0,))))
 
-def survey(
-    harmonics: Harmonics,
-    patches: Patches,
-    cuts: tuple[int, ...],
-    states: range | None = None,
-    swing: Harmonics | None = None,
-) -> Survey:
-    """Bound the bands at `cuts`. With `states`, return their frames; without, the centres' exact energies."""
-    factors, error = linear_model(harmonics.cells, patches.half_width, exact_centre=states is None)
-    states = states or range(0)
-    size, count = harmonics.orbitals, len(patches)
-    found = Survey(
-        np.empty((count, size)),
-        *np.empty((3, count, len(cuts))),
-        frames=np.empty((count, len(states), size), dtype=complex),
-        drift=(2 * np.abs(harmonics.mean_hoppings) @ error)[patches.sample],
-    )
-    _survey_with_lapack(harmonics, patches, factors, error, cuts, states, found)
-    return found
+    def __call__(self, patches: Patches) -> Survey:
+        parts, size, count = self.parts, self.parts.orbitals, len(patches)
+        factors, error = self._linear_model(patches.half_width)
+        envelope = np.einsum("srij,r->sij", parts.envelopes, error)
+        found = Survey(
+            levels=np.empty((count, size)),
+            bounds=np.empty((count, len(self.cuts), 3)),
+            drift=2 * np.abs(parts.mean_hoppings) @ error,
+            frames=np.empty((count, len(self.states), size), dtype=complex),
+        )
+        if size <= MOST_SMALL:
+            series = (parts.cells, factors, parts.waves, envelope)
+            results = (found.levels, found.bounds, found.frames)
+            survey_small(
+                patches.sample, patches.centre, *series, self.corners, self.cuts, self.states.start, *results
+            )
+        else:
+            for sample, first, number in zip(
+                *np.unique(patches.sample, True, return_counts=True), strict=True
+            ):
+                for start in range(first, first + number, LARGE_BATCH):
+                    part = slice(start, min(start + LARGE_BATCH, first + number))
+                    weights = factors[:, None] * parts.phases(patches.centre[part])
+                    self._survey_large(sample, weights, envelope[sample], found, part)
+        return found
 
+    def _survey_large(self, sample: int, weights: Array, envelope: Array, found: Survey, part: slice) -> None:
+        size, waves = self.parts.orbitals, self.parts.waves[sample : sample + 1]
+        terms = sum_waves(weights.reshape(1, -1, weights.shape[-1]), waves).reshape(
+            len(weights), -1, size, size
+        )
+        levels, vectors = np.linalg.eigh(terms[0])
+        found.levels[part], found.frames[part] = levels, vectors[..., self.states].swapaxes(1, 2)
+        matrices = np.zeros((len(terms) + 1, *terms.shape[1:]), dtype=complex)
+        matrices[0, :, range(size), range(size)] = levels.T
+        bras, low, high = adjoint(vectors), self.cuts[0], self.cuts[-1]
+        for matrix, term in zip(matrices[1:], (*terms[1:], envelope), strict=True):
+            kets = term @ vectors
+            np.matmul(bras[:, :low], kets[..., :high], out=matrix[:, :low, :high])
+            np.matmul(bras[:, low:], kets[..., low:], out=matrix[:, low:, low:])
+        bound_large(matrices, self.corners, self.cuts, found.bounds[part])
 
-def _survey_with_lapack(
-    harmonics: Harmonics,
-    patches: Patches,
-    factors: Array,
-    error: Array,
-    cuts: tuple[int, ...],
-    states: range,
-    found: Survey,
-) -> None:
-    step = max(1, 2**16 // harmonics.orbitals**2)
-    for sample, first, count in zip(*np.unique(patches.sample, True, return_counts=True), strict=True):
-        one, envelope = harmonics[sample : sample + 1], np.tensordot(error, harmonics.envelopes[sample], 1)
-        for start in range(first, first + count, step):
-            part = slice(start, min(start + step, first + count))
-            centre, *slopes = one.series(factors[:, None] * one.phases(patches.centre[part]))
-            levels, vectors = np.linalg.eigh(centre)
-            found.levels[part], found.frames[part] = levels, vectors[..., states].swapaxes(1, 2)
-            terms = [adjoint(vectors) @ term @ vectors for term in (*slopes, envelope)]
-            for column, cut in enumerate(cuts):
-                top = _corner_tops(levels[:, :cut], *(term[:, :cut, :cut] for term in terms), sign=1)
-                bottom = -_corner_tops(levels[:, cut:], *(term[:, cut:, cut:] for term in terms), sign=-1)
-                found.ceiling[part, column], found.floor[part, column] = top.max(axis=0), bottom.min(axis=0)
-                found.gap[part, column] = (bottom - top).min(axis=0)
+    def _linear_model(self, half_width: Array) -> tuple[Array, Array]:
+        """The factors (terms, cells) of each harmonic in H0, G1, G2 and the swing, and its error (cells,).
 
-
-def _corner_tops(levels: Array, first: Array, second: Array, envelope: Array, sign: int) -> Array:
-    """The largest eigenvalue of sign * (H0 + x G1 + y G2) + E in each corner, (4, patches)."""
-    base = envelope + sign * levels[:, None] * np.eye(levels.shape[1])
-    blocks = [base + sign * x * first + sign * y * second for x, y in CORNERS]
-    return np.linalg.eigvalsh(blocks).max(axis=-1, initial=-np.inf)
+        exp(i theta) is replaced by a + i b theta for |theta| <= reach. Lowering a from 1 halves the error,
+        but then H0 is not H at the centre. A harmonic that turns too far across the patch gets no slope.
+        """
+        turns = 2 * np.pi * self.harmonics.cells * half_width
+        reach = np.abs(turns).sum(axis=1)
+        if self.states:
+            sag = np.sin(reach / 2) ** 2
+            error = np.minimum(np.hypot(sag, reach**3 / (9 * np.sqrt(3))), 1)
+            value, slope = (1 - sag) * (error < 1), np.sinc(reach / np.pi) * (error < 1)
+        else:
+            value, slope, error = np.ones(len(reach)), reach < 2, np.minimum(reach**2 / 2, 2)
+        factors = np.vstack([value, 1j * slope * turns.T])
+        if self.has_swing:
+            # The swing is small, so a constant stands for it.
+            arc = np.minimum(reach, np.pi / 2)
+            factors = np.block([[factors, 0 * factors], [0 * arc, np.cos(arc)]])
+            error = np.concatenate([error, np.sin(arc)])
+        return np.ascontiguousarray(factors), error

@@ -25,7 +25,7 @@ BLOCK = 2048
 
 
 def degrees(family: Family, coefficients: Array) -> tuple[Array, Array, Array]:
-    """The degree of d for each sample, whether it is proved, and otherwise a momentum where the proof stuck."""
+    """The degree of d for each sample, whether it is proved, and if not where the proof got stuck."""
     to_series, waves, shape = _tables(family)
     count = len(coefficients)
     degree, proved, stuck = np.empty(count, np.int64), np.empty(count, np.bool_), np.zeros((count, 2))
@@ -121,7 +121,7 @@ def _prove(
 
 @njit(fastmath={"contract"}, error_model="numpy", forceinline=True)
 def _normalise(series: Array, sample: int, cells: Array, width: int, height: int, terms: Array) -> float:
-    """Fill `terms` at unit scale; return the interpolation error on a first cell, sum_i h_i^2 max|d_ii| / 8."""
+    """Fill `terms` at unit scale; return a first cell's interpolation error, sum_i h_i^2 max|d_ii| / 8."""
     total = 1e-300
     for n in range(series.shape[1]):
         total += abs(series[sample, n])

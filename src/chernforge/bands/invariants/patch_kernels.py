@@ -1,0 +1,154 @@
+"""The kernels of `patches.Surveyor`. The workspace holds matrices: the terms, then two of scratch."""
+
+import numpy as np
+from numba import njit
+
+from chernforge.arrays import Array
+from chernforge.bands.invariants.lanes import (
+    LANES,
+    SLOT,
+    Real,
+    add_product,
+    change_basis,
+    constant,
+    diagonalize,
+    get,
+    phase,
+    put,
+    top_bound,
+)
+from chernforge.bands.invariants.vector_ops import maximum
+from chernforge.manybody.simd import store
+
+PROOF_SLACK = 0.03
+"""A proof holds for any frame, so H0 is diagonalized only roughly."""
+
+
+@njit(cache=True, nogil=True)
+def survey_small(
+    sample: Array,
+    centre: Array,
+    cells: Array,
+    factors: Array,
+    waves: Array,
+    envelope: Array,
+    corners: Array,
+    cuts: Array,
+    first_state: int,
+    levels: Array,
+    bounds: Array,
+    frames: Array,
+) -> None:
+    """Survey patches of small matrices from start to end, `LANES` patches of one sample at a time."""
+    n, terms = levels.shape[1], corners.shape[1]
+    vectors, scratch, spare = terms * n * n, (terms + 1) * n * n, (terms + 2) * n * n
+    work = _workspace(spare + 1 + len(factors) * len(cells))
+    start = 0
+    while start < len(sample):
+        count = 1
+        while count < LANES and start + count < len(sample) and sample[start + count] == sample[start]:
+            count += 1
+        for lane in range(LANES):
+            patch = start + min(lane, count - 1)
+            work[SLOT * spare + lane], work[SLOT * spare + LANES + lane] = centre[patch, 0], centre[patch, 1]
+        _sum_series(work, spare, cells, factors, waves, envelope, sample[start])
+        diagonalize(work, 0, vectors, n, cuts[0], PROOF_SLACK if frames.shape[1] else 0.0)
+        for term in range(1, terms):
+            change_basis(work, term * n * n, vectors, scratch, n, cuts[0], cuts[-1])
+        _bound(work, n, corners, cuts, bounds, start, count)
+        for lane in range(count):
+            for i in range(n):
+                levels[start + lane, i] = work[SLOT * i * (n + 1) + lane]
+            for state in range(frames.shape[1]):
+                for i in range(n):
+                    at = SLOT * (vectors + (first_state + state) * n + i) + lane
+                    frames[start + lane, state, i] = complex(work[at], work[at + LANES])
+        start += count
+
+
+@njit(cache=True, nogil=True)
+def bound_large(matrices: Array, corners: Array, cuts: Array, bounds: Array) -> None:
+    """Bound patches whose terms, (terms, patches, orbitals, orbitals), are already in the basis of H0."""
+    terms, patches, n, _ = matrices.shape
+    work = _workspace((terms + 2) * n * n + 1)
+    for start in range(0, patches, LANES):
+        count = min(LANES, patches - start)
+        for term in range(terms):
+            for i in range(n):
+                for j in range(i, n):
+                    at = SLOT * ((term * n + i) * n + j)
+                    for lane in range(count):
+                        entry = matrices[term, start + lane, i, j]
+                        work[at + lane], work[at + LANES + lane] = entry.real, entry.imag
+        _bound(work, n, corners, cuts, bounds, start, count)
+
+
+@njit(nogil=True)
+def _workspace(slots: int) -> Array:
+    """A workspace whose slots start on cache lines."""
+    room = np.zeros(SLOT * slots + 8)
+    return room[-(np.int64(room.ctypes.data) // 8) % 8 :]
+
+
+@njit(forceinline=True)
+def _sum_series(
+    work: Array, spare: int, cells: Array, factors: Array, waves: Array, envelope: Array, sample: int
+) -> None:
+    """Fill the terms at the momenta in slot `spare`, using the slots after it for the waves' weights."""
+    n, zero, (x, y) = envelope.shape[1], constant(0.0), get(work, spare)
+    for r in range(len(cells)):
+        wave = phase(x * constant(1.0 * cells[r, 0]) + y * constant(1.0 * cells[r, 1]))
+        for term in range(len(factors)):
+            factor = (constant(factors[term, r].real), constant(factors[term, r].imag))
+            put(work, spare + 1 + term * len(cells) + r, add_product((zero, zero), factor, wave))
+    for i in range(n):
+        for j in range(i, n):
+            for term in range(len(factors) + 1):
+                if term == len(factors):
+                    re, im = constant(envelope[sample, i, j].real), constant(envelope[sample, i, j].imag)
+                else:
+                    re = im = zero
+                    for r in range(len(cells)):
+                        cosine, sine = get(work, spare + 1 + term * len(cells) + r)
+                        even, odd = waves[sample, r, 0, i, j], waves[sample, r, 1, i, j]
+                        re = re + (cosine * constant(even.real) + sine * constant(odd.real))
+                        im = im + (cosine * constant(even.imag) + sine * constant(odd.imag))
+                put(work, (term * n + j) * n + i, (re, zero - im))
+                put(work, (term * n + i) * n + j, (re, im))
+
+
+@njit(nogil=True)
+def _bound(work: Array, n: int, corners: Array, cuts: Array, bounds: Array, start: int, count: int) -> None:
+    """Fill `bounds` with the worst over the corners of minus the gap, the ceiling and minus the floor."""
+    for column in range(len(cuts)):
+        overlap = below = above = constant(-np.inf)
+        for corner in range(len(corners)):
+            lower = _block_top(work, n, corners, corner, cuts[column], 1.0)
+            upper = _block_top(work, n, corners, corner, n - cuts[column], -1.0)
+            overlap, below, above = (
+                maximum(overlap, lower + upper),
+                maximum(below, lower),
+                maximum(above, upper),
+            )
+        at = (corners.shape[1] + 1) * n * n
+        put(work, at, (overlap, below))
+        store(work, SLOT * (at + 1), above)
+        for lane in range(count):
+            for kind in range(3):
+                bounds[start + lane, column, kind] = -work[SLOT * at + kind * LANES + lane]
+
+
+@njit(forceinline=True)
+def _block_top(work: Array, n: int, corners: Array, corner: int, size: int, sign: float) -> Real:
+    """The top of the block of the first `size` states, or for a negative `sign` of minus the last ones."""
+    terms = corners.shape[1]
+    block = (terms + 1) * n * n
+    for i in range(size):
+        for j in range(i, size):
+            at = i * n + j if sign > 0 else (n - 1 - j) * n + n - 1 - i
+            re, im = get(work, (terms - 1) * n * n + at)
+            for term in range(terms - 1):
+                weight, entry = constant(sign * corners[corner, term]), get(work, term * n * n + at)
+                re, im = re + weight * entry[0], im + weight * entry[1]
+            put(work, block + i * size + j, (re, im))
+    return top_bound(work, block, size)
