@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -19,7 +21,7 @@ def test_a_sample_does_not_depend_on_how_the_range_is_cut():
     plan = Plan.of(HALDANE, BLOCKS)
     whole = plan.draw()
     edges = [0, 1, 2, 5, 8200, 9001, 9049, 9051, plan.count - 1, plan.count]
-    pieces = [plan.draw(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+    pieces = [plan.draw(start, stop) for start, stop in pairwise(edges)]
     for name in plan.names:
         assert np.array_equal(whole[name], np.concatenate([piece[name] for piece in pieces]))
 

@@ -71,8 +71,10 @@ def _invariants(results: Results, column: str, counts: dict[str, dict[Any, int]]
         ]
         share = percent(sum(classes[label] for label in topological) / total)
         yield f"The {invariant} is nonzero in {share} of {counted(total)}: {listed(shares)}."
-    else:
+    elif 0 in classes:
         yield f"No nonzero {invariant} was found in {counted(total)}."
+    else:
+        yield f"No {invariant} could be determined in {counted(total)}."
     if "phase" not in counts:
         yield from _stretches(results, column, topological)
     trivial = f"The {invariant} is 0 in {percent(classes[0] / total)}. " if 0 in classes else ""

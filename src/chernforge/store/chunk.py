@@ -66,7 +66,7 @@ def _column(variable: h5py.Dataset, rows: slice) -> Array | Coded:
 @contextmanager
 def _opened(path: Path) -> Iterator[h5py.File]:
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(path, "r") as file:
             yield file
     except OSError as error:
         raise InputError(

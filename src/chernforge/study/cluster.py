@@ -1,6 +1,7 @@
 """Workers on other machines, through Dask."""
 
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ from pydantic import Field
 
 from chernforge.errors import InputError, located, require_extra
 from chernforge.schema import Table, read_toml
+from chernforge.study.progress import say
 from chernforge.study.workers import Workers
 
 CONNECTION_SECONDS = 15
@@ -59,7 +61,7 @@ def read_slurm(path: Path) -> Slurm:
 def dask_workers(scheduler: Any) -> Iterator[Workers]:
     """The workers of an address, a Dask client or cluster, or `Slurm`. Only what is opened here is closed."""
     require_extra("cluster", "distributed")
-    from distributed import Client
+    from distributed import Client, KilledWorker
 
     with ExitStack() as stack:
         if isinstance(scheduler, Slurm):
@@ -73,4 +75,11 @@ def dask_workers(scheduler: Any) -> Iterator[Workers]:
                 )
             except (OSError, ValueError) as error:
                 raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from None
-        yield Workers(client.get_executor(pure=False), lambda: max(1, sum(client.nthreads().values())), False)
+        if not client.nthreads():
+            say("waiting for workers")
+        try:
+            yield Workers(
+                client.get_executor(pure=False), lambda: max(1, sum(client.nthreads().values())), False
+            )
+        except (CancelledError, KilledWorker) as error:
+            raise ConnectionError(f"the Dask cluster lost the work ({error!r})") from None

@@ -86,7 +86,7 @@ def fill(study: Study, files: Files, workers: Workers, threads: int, device: str
     results = Results(files.directory)
     missing = results.missing(MANYBODY)
     computed = _many_body(job, results, missing, workers, threads)
-    total = len(results.selected())
+    total = len(results.selected)
     _store(computed, files, MANYBODY, missing, total, lambda *counts: progress("diagonalizing", *counts))
 
 

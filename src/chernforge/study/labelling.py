@@ -13,6 +13,8 @@ from chernforge.study.condition import OPEN, TRUE
 from chernforge.study.definition import Study
 
 GAPS = ("direct_gap", "indirect_gap", "bandwidth")
+SAMPLE_FAULTS = (ArithmeticError, ValueError, LookupError, RuntimeError, AssertionError)
+"""What one sample can cause. A lack of memory, say, stops the run instead, so that resuming can mend it."""
 
 
 def label(study: Study, samples: Samples, threads: int = 1, device: str = "cpu") -> Columns:
@@ -96,10 +98,7 @@ def _isolating_failures(
     count = sample_count(samples)
     try:
         return labeller(samples)
-    except (MemoryError, OSError, ImportError):
-        # These are the machine's faults: the same samples may well succeed when the study resumes.
-        raise
-    except Exception as error:
+    except SAMPLE_FAULTS as error:
         if count == 1:
             return failed(f"{type(error).__name__}: {error}"[:300])
     halves = (slice(count // 2), slice(count // 2, count))

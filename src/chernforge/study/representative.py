@@ -18,7 +18,7 @@ SAMPLES_PER_CANDIDATE = 50
 
 def representative(study: Study, results: Results, classes: Any, threads: int, device: str) -> dict[str, Any]:
     """The best sample of the most telling class, with its results and, if it has one, its whole spectrum."""
-    diagonalized = results.selected()
+    diagonalized = results.selected
     if len(diagonalized):
         number, gaps = _most_robust(results, diagonalized), {}
     else:
