@@ -10,7 +10,7 @@ from numba import njit
 
 from chernforge.arrays import Array
 from chernforge.bands.invariants.vector_ops import copysign, divide, largest, maximum, sqrt
-from chernforge.manybody.simd import load, splat, store, width
+from chernforge.simd import load, splat, store, width
 
 LANES = 8
 SLOT = 2 * LANES

@@ -18,7 +18,7 @@ from chernforge.bands.invariants.lanes import (
     top_bound,
 )
 from chernforge.bands.invariants.vector_ops import maximum
-from chernforge.manybody.simd import store
+from chernforge.simd import store
 
 PROOF_SLACK = 0.03
 """A proof holds for any frame, so H0 is diagonalized only roughly."""
