@@ -14,6 +14,7 @@ LARGEST_TOML_BYTES = 50_000_000
 
 _VALUE = r"[=,\[]\s*[+-]?"
 _TOML_HINTS = [
+    ("^```", "remove the code fence"),
     ("[\u2018\u2019\u201c\u201d]", "use straight quotes"),
     ("[\u00a0\u2013\u2212\u200b]", "retype the minus sign or space that was pasted from a document"),
     (r'"[^"]*\\', "write a path with / between folders"),

@@ -38,7 +38,7 @@ def model(source: Any, /, **values: object) -> Model:
         return free_strongest(foreign_model(source)).set(**values)
     if isinstance(source, str) and (source in NAMES or not (Path(source).suffix or Path(source).is_file())):
         return catalogue_model(source, **values)
-    path = Path(source).expanduser()
+    path = Path(source)
     opened = free_strongest(read_wannier90(path)) if is_wannier90(path) else _read(path)
     return opened.set(**values)
 
@@ -131,7 +131,8 @@ class ModelSource(Table):
 
 def _within(folder: Path, name: str) -> Path:
     # A study written on Windows separates folders with backslashes.
-    return folder / Path(name.replace("\\", "/")).expanduser()
+    path = Path(name.replace("\\", "/"))
+    return path.expanduser() if path.parts[:1] == ("~",) else folder / path
 
 
 def _read(path: Path) -> Model:

@@ -1,6 +1,6 @@
 """A tight-binding model from its description, which is the same in a model file and in Python."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from pydantic import Field, PlainValidator, model_validator
 from chernforge.arrays import Array
 from chernforge.errors import InputError, located, unknown_name
 from chernforge.lattice.lattice import Lattice
+from chernforge.lattice.named import NAMED_LATTICES
 from chernforge.models.expression import Expression
 from chernforge.models.links import Links, Row
 from chernforge.models.parameters import ExpressionField, NameField, RealField, ValueField
@@ -42,11 +43,43 @@ class BlockTable(Table):
     elements: str
 
 
-class TightBindingTable(Table):
-    name: str = "model"
+class CrystalTable(Table):
+    """A lattice with its orbitals. The name of a lattice stands for its vectors and its usual sites."""
+
     lattice: list[list[RealField]]
     orbitals: dict[str, list[RealField]] = Field(min_length=1, max_length=MOST_ORBITALS)
     spinful: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        lattice = given.get("lattice")
+        if isinstance(lattice, Lattice):
+            return {**given, "lattice": lattice.vectors}
+        if not isinstance(lattice, str):
+            return given
+        if lattice.lower() not in NAMED_LATTICES:
+            raise unknown_name("lattice", lattice, NAMED_LATTICES)
+        vectors, sites = NAMED_LATTICES[lattice.lower()]
+        return {"orbitals": sites, **given, "lattice": vectors}
+
+    def sites(self) -> tuple[Lattice, Array]:
+        """The lattice, and the orbitals' reduced positions in it, without spin."""
+        with located("lattice"):
+            lattice = Lattice(self.lattice)
+        for name, position in self.orbitals.items():
+            if len(position) != lattice.dimension:
+                raise InputError(f"orbitals.{name}: a position has {lattice.dimension} reduced components")
+        return lattice, np.array(list(self.orbitals.values()), dtype=float)
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        """The orbitals' names, with spin if they have it."""
+        return spin_names(self.orbitals) if self.spinful else tuple(self.orbitals)
+
+
+class TightBindingTable(CrystalTable):
+    name: str = "model"
     parameters: dict[NameField, ValueField] = Field(default_factory=dict)
     units: dict[str, str] = Field(default_factory=dict)
     onsite: dict[str, SpinValueField] = Field(default_factory=dict)
@@ -61,39 +94,28 @@ def tight_binding(**description: Any) -> TightBinding:
     With `spinful`, each orbital A becomes A_up and A_dn, and a value may be a 2x2 matrix.
     """
     table = TightBindingTable.parse(description)
-    lattice, positions = read_sites(table.lattice, table.orbitals)
-    orbitals = spin_names(table.orbitals) if table.spinful else tuple(table.orbitals)
-    reader = _Reader(table, orbitals)
+    lattice, positions = table.sites()
+    reader = _Reader(table)
     hoppings = Links.of(reader.onsite() + reader.links("hoppings"), lattice.dimension)
     return TightBinding(
         name=table.name,
         parameters=table.parameters,
         units=table.units,
         bravais=lattice,
-        orbitals=orbitals,
+        orbitals=table.states,
         positions=positions.repeat(1 + table.spinful, axis=0),
         hoppings=hoppings.plus(*reader.blocks()) if table.blocks else hoppings,
         bonds=Links.of(reader.links("bonds"), lattice.dimension),
     )
 
 
-def read_sites(vectors: Any, orbitals: Mapping[str, Sequence[float]]) -> tuple[Lattice, Array]:
-    """The lattice, and the orbitals' reduced positions in it."""
-    with located("lattice"):
-        lattice = Lattice(vectors)
-    for name, position in orbitals.items():
-        if len(position) != lattice.dimension:
-            raise InputError(f"orbitals.{name}: a position has {lattice.dimension} reduced components")
-    return lattice, np.array(list(orbitals.values()), dtype=float)
-
-
 class _Reader:
     """Turns the entries of a table into rows of numbered orbitals, and refuses those at fault."""
 
-    def __init__(self, table: TightBindingTable, orbitals: Sequence[str]) -> None:
+    def __init__(self, table: TightBindingTable) -> None:
         self.table = table
-        self.size = len(orbitals)
-        self.numbers = {name: [n] for n, name in enumerate(orbitals)}
+        self.size = len(table.states)
+        self.numbers = {name: [n] for n, name in enumerate(table.states)}
         if table.spinful:
             self.numbers |= {name: [2 * n, 2 * n + 1] for n, name in enumerate(table.orbitals)}
         self.checked: set[Expression] = set()

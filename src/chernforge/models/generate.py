@@ -8,20 +8,18 @@ from math import prod
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from chernforge.arrays import Array
-from chernforge.errors import InputError, located, unknown_name
-from chernforge.lattice.named import NAMED_LATTICES
+from chernforge.errors import InputError, located
 from chernforge.lattice.shells import Pair, neighbour_shells
-from chernforge.models.builder import read_sites
+from chernforge.models.builder import CrystalTable
 from chernforge.models.expression import Expression
 from chernforge.models.links import Links
-from chernforge.models.parameters import RealField, Value
-from chernforge.models.spin import spin_names
+from chernforge.models.parameters import Value
 from chernforge.models.symmetry import Symmetry, symmetries
 from chernforge.models.tight_binding import TightBinding
-from chernforge.schema import Table, listed
+from chernforge.schema import listed
 
 MOST_SHELLS = 12
 MOST_SITES = 24
@@ -30,12 +28,19 @@ SMALL_REFERENCE = 0.2
 """The size of spin flips and imaginary hoppings at the reference point, relative to plain hoppings."""
 
 
-class GeneratorTable(Table):
-    lattice: str | list[list[RealField]]
-    orbitals: dict[str, list[RealField]] | None = Field(None, min_length=1, max_length=MOST_SITES)
+class GeneratorTable(CrystalTable):
     shells: int = Field(2, ge=1, le=MOST_SHELLS)
-    spinful: bool = False
     symmetry: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+
+    @field_validator("orbitals")
+    @classmethod
+    def _can_name_parameters(cls, orbitals: dict[str, Any]) -> dict[str, Any]:
+        if len(orbitals) > MOST_SITES:
+            raise InputError(f"a generated model has at most {MOST_SITES} orbitals")
+        for name in orbitals:
+            if not re.fullmatch(r"\w+", name):
+                raise InputError(f"{name!r} becomes part of parameters' names: use letters, digits and _")
+        return orbitals
 
 
 def generate(lattice: Any, shells: int = 2, **keys: Any) -> TightBinding:
@@ -47,14 +52,13 @@ def generate(lattice: Any, shells: int = 2, **keys: Any) -> TightBinding:
     e_B, ..., start at 1. V is the interaction between nearest neighbours.
     """
     table = GeneratorTable.parse({"lattice": lattice, "shells": shells, **keys})
-    vectors, orbitals = _crystal(table)
-    bravais, positions = read_sites(vectors, orbitals)
+    bravais, positions = table.sites()
     if bravais.dimension != 2:
         raise InputError("lattice: models are generated on two-dimensional lattices only")
     with located("symmetry"):
         group = symmetries(table.symmetry, bravais, positions)
     found = neighbour_shells(bravais, positions, table.shells)
-    names, spins = list(orbitals), 1 + table.spinful
+    names, spins = list(table.orbitals), 1 + table.spinful
     families = [
         _Family([(i, i, (0, 0)) for i in range(len(names))], [f"e_{name}" for name in names], 1.0, spins)
     ]
@@ -70,29 +74,14 @@ def generate(lattice: Any, shells: int = 2, **keys: Any) -> TightBinding:
         for a, b in np.ndindex(spins, spins)
     ]
     return TightBinding(
-        name=table.lattice if isinstance(table.lattice, str) else "model",
+        name=lattice if isinstance(lattice, str) else "model",
         parameters={name: value for values, _ in solved for name, value in values.items()} | {"V": 1.0},
         bravais=bravais,
-        orbitals=spin_names(names) if table.spinful else tuple(names),
+        orbitals=table.states,
         positions=positions.repeat(spins, axis=0),
         hoppings=Links.plus(*(links for _, links in solved)),
         bonds=Links.of(bonds, 2),
     )
-
-
-def _crystal(table: GeneratorTable) -> tuple[list[list[float]], dict[str, list[float]]]:
-    if not isinstance(table.lattice, str):
-        vectors, sites = table.lattice, {"A": [0.0, 0.0]}
-    elif table.lattice.lower() in NAMED_LATTICES:
-        vectors, sites = NAMED_LATTICES[table.lattice.lower()]
-    else:
-        raise unknown_name("lattice", table.lattice, NAMED_LATTICES)
-    for name in table.orbitals or ():
-        if not re.fullmatch(r"\w+", name):
-            raise InputError(
-                f"orbitals: {name!r} becomes part of parameters' names: use letters, digits and _"
-            )
-    return vectors, table.orbitals or sites
 
 
 def _hopping_names(shell: int, pairs: Sequence[Pair], orbitals: Sequence[str]) -> list[str]:

@@ -20,7 +20,7 @@ class Model(ABC):
     name: str = "model"
     parameters: Mapping[str, Value]
     units: Mapping[str, str] = field(default_factory=dict)
-    """The unit of each parameter that has one, and under "energy" that of energies."""
+    """The unit of each parameter that has one, and those of "energy" and "length"."""
 
     def set(self, /, **values: object) -> Self:
         """A copy with other parameter values. A real parameter stays real and a complex one complex.

@@ -16,17 +16,11 @@ HERMITIAN_TOLERANCE = 1e-3
 def numeric_model(name: str, size: int, indices: Array, values: Array) -> TightBinding:
     """The model with <i, 0|H|j, R> = values[n] for indices[n] = (R, i, j), on a unit cube or square.
 
-    Both Hermitian partners are listed, and elements with the same indices add up. The orbitals are named
-    1, 2, ... and sit at the origin.
+    Both Hermitian partners are listed, and their mean is taken. Elements with the same indices add up.
+    The orbitals are named 1, 2, ... and sit at the origin.
     """
-    dimension = indices.shape[1] - 2
-    cells, where = unique_rows(np.concatenate([indices[:, :-2], -indices[:, :-2]]))
-    require_memory(64 * len(cells) * size**2, f"a model of {size} orbitals and {len(cells)} cells")
-    matrices = np.zeros((len(cells), size, size), dtype=complex)
-    np.add.at(matrices, (where[: len(indices)], indices[:, -2], indices[:, -1]), values)
-    # The cells are sorted, so in reverse order they are their own negatives.
-    partners = matrices[::-1].conj().swapaxes(1, 2)
-    _require_hermitian(cells, matrices, partners)
+    cells, matrices, partners = _matrices(size, indices, values)
+    dimension = cells.shape[1]
     return TightBinding(
         name=name,
         parameters={},
@@ -38,7 +32,9 @@ def numeric_model(name: str, size: int, indices: Array, values: Array) -> TightB
     )
 
 
-def _require_hermitian(cells: Array, matrices: Array, partners: Array) -> None:
+def require_partners(size: int, indices: Array, values: Array) -> None:
+    """Refuse elements that miss being Hermitian by more than rounding."""
+    cells, matrices, partners = _matrices(size, indices, values)
     hoppings = np.abs(matrices)
     hoppings[~cells.any(axis=1)] *= 1 - np.eye(matrices.shape[1])
     mismatch = np.abs(matrices - partners)
@@ -48,3 +44,14 @@ def _require_hermitian(cells: Array, matrices: Array, partners: Array) -> None:
             f"the Hamiltonian is not Hermitian: the element {i + 1} {j + 1} of cell {cells[block].tolist()} "
             f"is {matrices[block, i, j]:.6g}, but its partner's conjugate is {partners[block, i, j]:.6g}"
         )
+
+
+def _matrices(size: int, indices: Array, values: Array) -> tuple[Array, Array, Array]:
+    """The cells R, with t(R) and t(-R)^dagger."""
+    listed, where = unique_rows(indices[:, :-2])
+    cells, renumbered = unique_rows(np.concatenate([listed, -listed]))
+    require_memory(64 * len(cells) * size**2, f"a model of {size} orbitals and {len(cells)} cells")
+    matrices = np.zeros((len(cells), size, size), dtype=complex)
+    np.add.at(matrices, (renumbered[where], indices[:, -2], indices[:, -1]), values)
+    # The cells are sorted, so in reverse order they are their own negatives.
+    return cells, matrices, matrices[::-1].conj().swapaxes(1, 2)

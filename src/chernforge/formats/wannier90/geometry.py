@@ -37,7 +37,7 @@ class Win:
     def vectors(self) -> Array:
         block, unit = self._block("unit_cell_cart")
         if not block:
-            raise InputError("there is no block unit_cell_cart with the lattice vectors")
+            raise InputError("there is no block unit_cell_cart with the lattice vectors; add it")
         rows = Lines([text.replace(",", " ") for text in block.texts[:3]], block.numbers[:3])
         vectors = rows.table(3, "a lattice vector")
         if len(vectors) < 3 or (len(block) > 3 and is_number(block.texts[3].split()[0])):

@@ -13,7 +13,7 @@ from chernforge.formats.wannier90.hamiltonian import Elements, read_elements
 from chernforge.formats.wannier90.text import read_text
 from chernforge.formats.wannier90.wsvec import spread_over_images
 from chernforge.lattice.lattice import Lattice
-from chernforge.models.numeric import numeric_model
+from chernforge.models.numeric import numeric_model, require_partners
 from chernforge.models.spin_order import spin_pairs
 from chernforge.models.tight_binding import TightBinding
 
@@ -34,11 +34,11 @@ def read_wannier90(path: Path | str) -> TightBinding:
     seed = match["seed"] if (match := _NAME.fullmatch(path.name)) else path.stem
     with located(path):
         elements = read_elements(read_text(path))
+        require_partners(elements.size, elements.indices, elements.values)
     if wsvec := _beside(path, f"{seed}_wsvec.dat"):
         with located(wsvec):
             elements = spread_over_images(elements, read_text(wsvec))
-    with located(path):
-        model = numeric_model(seed, elements.size, elements.indices, elements.values)
+    model = numeric_model(seed, elements.size, elements.indices, elements.values)
     return _placed(replace(model, units={"energy": "eV"}), elements, path, seed)
 
 

@@ -23,6 +23,9 @@ _HOMES = {
     "tmote2": "moire",
     "tmote2_wu": "moire",
     "tmote2_reddy": "moire",
+    "tbg": "graphene",
+    "tbg_chiral": "graphene",
+    "rhombohedral": "graphene",
 }
 NAMES = tuple(_HOMES)
 

@@ -1,9 +1,7 @@
 """The catalogue's tight-binding models."""
 
 from math import pi, sqrt
-from typing import Any
 
-from chernforge.lattice.named import NAMED_LATTICES
 from chernforge.models.builder import tight_binding
 from chernforge.models.tight_binding import TightBinding
 
@@ -17,7 +15,7 @@ def haldane() -> TightBinding:
     """Haldane's honeycomb model; the lower band has C = -1 while |m| < 3 sqrt(3) t2 sin(phi)."""
     return tight_binding(
         name="haldane",
-        **_crystal("honeycomb"),
+        lattice="honeycomb",
         parameters={"m": 0.5, "t1": 1 + 0j, "t2": 0.2, "phi": pi / 2, "V": 1.0},
         units={"phi": "rad"},
         onsite={"A": "-m", "B": "m"},
@@ -33,7 +31,7 @@ def checkerboard() -> TightBinding:
     phases = {(0, 0): "-", (-1, -1): "-", (-1, 0): "", (0, -1): ""}
     return tight_binding(
         name="checkerboard",
-        **_crystal("checkerboard"),
+        lattice="checkerboard",
         parameters={"m": 0.0, "t1": 1.0, "t2": 1 - 1 / sqrt(2), "phi": pi / 4, "V": 1.0},
         units={"phi": "rad"},
         onsite={"A": "-m", "B": "m"},
@@ -48,7 +46,7 @@ def honeycomb() -> TightBinding:
     """Haldane's model with complex hoppings up to third neighbours, which can flatten its band."""
     return tight_binding(
         name="honeycomb",
-        **_crystal("honeycomb"),
+        lattice="honeycomb",
         parameters={"m": 0.0, "t1": 1 + 0j, "t2": 0.05j, "t3": 0j, "V": 1.0},
         onsite={"A": "-m", "B": "m"},
         hoppings=[("A", "B", cell, "t1") for cell in _NEAREST]
@@ -67,7 +65,7 @@ def kagome() -> TightBinding:
     second += [("A", "B", (-1, 1)), ("B", "C", (0, -1)), ("C", "A", (1, 0))]
     return tight_binding(
         name="kagome",
-        **_crystal("kagome"),
+        lattice="kagome",
         parameters={"t1": 1.0, "lambda1": 1.0, "t2": 0.0, "lambda2": 0.0, "V": 1.0},
         hoppings=[(*pair, "-t1 + 1j * lambda1") for pair in nearest]
         + [(*pair, "-t2 - 1j * lambda2") for pair in second],
@@ -84,7 +82,7 @@ def kane_mele() -> TightBinding:
     ]
     return tight_binding(
         name="kane_mele",
-        **_crystal("honeycomb"),
+        lattice="honeycomb",
         spinful=True,
         parameters={"m": 0.1, "t": 1.0, "lambda_so": 0.06, "lambda_r": 0.05, "V": 1.0},
         onsite={"A": "-m", "B": "m"},
@@ -93,7 +91,3 @@ def kane_mele() -> TightBinding:
         + [("B", "B", cell, {"sz": "-1j * lambda_so"}) for cell in _SECOND],
         bonds=[("A", "B", cell, "V") for cell in _NEAREST],
     )
-
-
-def _crystal(name: str) -> dict[str, Any]:
-    return dict(zip(("lattice", "orbitals"), NAMED_LATTICES[name], strict=True))
