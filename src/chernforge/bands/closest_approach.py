@@ -1,4 +1,4 @@
-"""Where two continuum bands come closest. A mesh finds a Dirac point in a narrow valley only at great cost."""
+"""Where two continuum bands come closest. A mesh is slow to find a Dirac point in a narrow valley."""
 
 from dataclasses import replace
 

@@ -8,6 +8,9 @@ KINETIC_MEV_NM2 = 38.09982110968584
 """hbar^2 / 2 m_e"""
 STAR = [(1, 0), (0, 1), (-1, -1)]
 """Three reciprocal vectors at 120 degrees, if the first two are."""
+TWISTED_LATTICE = [["period * sqrt(3)/2", "period / 2"], [0, "period"]]
+LAYER_CENTRES = {"bottom": [2 / 3, 1 / 3], "top": [1 / 3, 2 / 3]}
+GATED_COULOMB = {"kind": "coulomb", "epsilon": "epsilon", "gate": "gate"}
 
 
 def qbcp() -> Continuum:
@@ -49,8 +52,8 @@ def tmote2() -> Continuum:
     return continuum(
         name="tmote2",
         carriers="holes",
-        lattice=[["period * sqrt(3)/2", "period / 2"], [0, "period"]],
-        components={"bottom": [2 / 3, 1 / 3], "top": [1 / 3, 2 / 3]},
+        lattice=TWISTED_LATTICE,
+        components=LAYER_CENTRES,
         parameters={"theta": 3.89, "v": 20.8, "psi": 107.7, "w": -23.8, "mass": 0.6, "a": 0.352}
         | {"displacement": 0.0, "epsilon": 15.0, "gate": 30.0},
         definitions={"period": "a / (2 * sin(theta * pi / 360))", "kinetic": f"{KINETIC_MEV_NM2} / mass"},
@@ -58,7 +61,7 @@ def tmote2() -> Continuum:
         | dict.fromkeys(("v", "w", "displacement"), "meV")
         | dict.fromkeys(("a", "gate"), "nm"),
         terms=terms,
-        interaction={"kind": "coulomb", "epsilon": "epsilon", "gate": "gate"},
+        interaction=GATED_COULOMB,
     )
 
 
