@@ -10,6 +10,13 @@ _HOMES = {
     "Cluster": "lattice.cluster",
     "model": "formats.open",
     "tight_binding": "models.builder",
+    "topology": "label.topology",
+    "z2": "label.topology",
+    "project": "bands.projection",
+    "diagonalize": "label.diagonalization",
+    "sample": "sampling.plan",
+    "run": "study.run",
+    "load": "store.load",
 }
 __all__ = sorted(_HOMES)
 

@@ -113,11 +113,18 @@ def list_states(basis: Basis, count: int, up: int, momentum: int) -> tuple[Array
     return high, np.arange(len(high)) - (np.cumsum(end - begin) - end)[high]
 
 
-def half_occupations(steps: Array, charges: Array) -> Array:
-    """The occupation (configurations, orbitals) of every configuration of one half."""
-    occupations = np.zeros((len(charges), steps.shape[1]), dtype=np.int8)
-    for count in range(charges[:, COUNT].max()):
-        parents = np.flatnonzero(charges[:, COUNT] == count)
+def occupations_of(basis: Basis, high: Array, low: Array) -> Array:
+    """The occupation (states, orbitals) of the states (high, low)."""
+    halves = (basis.low_steps, basis.low_charges, low), (basis.high_steps, basis.high_charges, high)
+    return np.hstack([half_occupations(*half[:2], half[2].max(initial=0))[half[2]] for half in halves])
+
+
+def half_occupations(steps: Array, charges: Array, last: int = -1) -> Array:
+    """The occupation (configurations, orbitals) of one half's configurations, at least up to `last`."""
+    counts = charges[:, COUNT]
+    occupations = np.zeros((np.searchsorted(counts, counts[last], "right"), steps.shape[1]), dtype=np.int8)
+    for count in range(counts[last]):
+        parents = np.arange(*np.searchsorted(counts, [count, count + 1]))
         row, orbital = np.nonzero(steps[parents])
         children, one = np.unique(steps[parents[row], orbital] >> 8, return_index=True)
         occupations[children] = occupations[parents[row[one]]]

@@ -16,7 +16,7 @@ from chernforge.manybody.hamiltonian import Hamiltonian
 from chernforge.manybody.kernels import LANES
 from chernforge.manybody.operator import Operator, Tables
 from chernforge.manybody.sector import Sector
-from chernforge.manybody.workspace import Budget, scratch, tables_for
+from chernforge.manybody.workspace import LARGEST_IN_LANES, Budget, scratch, tables_for
 
 PRECISE_RESIDUAL = 1e-8
 ROUGH_RESIDUAL = 2e-5
@@ -26,7 +26,7 @@ ROUGH_ERROR = 1e-7
 _DENSE_DIMENSION = 80
 _FEWEST_LANES = 3
 _MOST_ROUGH_RUNS = 8
-_LARGEST_IN_LANES = 200_000
+_MOST_IDLE_RUNS = 40
 
 
 @dataclass(eq=False)
@@ -47,6 +47,10 @@ class Levels:
     failures: int = 0
     suspicious: bool = False
     """The last run saw a level that it did not converge."""
+
+    @property
+    def failed(self) -> bool:
+        return self.failures > 2 or self.runs > 2 * len(self.energies) + _MOST_IDLE_RUNS
 
     @property
     def tie(self) -> float:
@@ -87,7 +91,7 @@ def ceiling_of(group: Sequence[Levels], wanted: int) -> float:
 
 def demand_on(levels: Levels, ceiling: float, expected: int) -> Demand | None:
     """What `levels` must still do to be complete below `ceiling`, where it is `expected` to hold so many."""
-    if levels.failures > 2:
+    if levels.failed:
         return None
     sighted = int((levels.estimates + levels.tie <= ceiling).sum())
     if levels.floor >= ceiling - levels.tie and not sighted:
@@ -121,7 +125,7 @@ def meet(demands: Sequence[Demand], budget: Budget, tables: Tables | None = None
     for demand in double:
         _run([demand], tables, np.complex128, budget)
     while single:
-        taken = LANES if len(single) >= _FEWEST_LANES and sector.dimension <= _LARGEST_IN_LANES else 1
+        taken = LANES if len(single) >= _FEWEST_LANES and sector.dimension <= LARGEST_IN_LANES else 1
         _run(single[:taken], tables, np.complex64, budget)
         single = single[taken:]
 

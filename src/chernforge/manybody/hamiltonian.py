@@ -8,6 +8,7 @@ import numpy as np
 
 from chernforge.arrays import Array
 from chernforge.bands.projected import ProjectedBand
+from chernforge.errors import InputError
 from chernforge.manybody.space import Space
 
 
@@ -15,8 +16,8 @@ from chernforge.manybody.space import Space
 class Hamiltonian:
     """H = constant + sum one_body[a, b] a^dagger_a a_b + sum two_body[Q, p, p'] A^dagger_{Q p} A_{Q p'}.
 
-    A^dagger_{Q p} creates the normalised pair p of block Q of `space.pairs`. One-body terms conserve momentum.
-    `accuracy` is the error that the band's cutoffs leave in an energy.
+    A^dagger_{Q p} creates the normalised pair p of block Q of `space.pairs`. One-body terms conserve
+    momentum. `accuracy` is the error that the band's cutoffs leave in an energy.
     """
 
     space: Space
@@ -57,6 +58,8 @@ class Hamiltonian:
 
 def band_hamiltonian(band: ProjectedBand, space: Space) -> Hamiltonian:
     """The Hamiltonian that `ProjectedBand` defines, in the smaller of the particle and hole pictures."""
+    if not all(np.isfinite(part).all() for part in (band.energies, band.form_factors, band.interaction)):
+        raise InputError("the band's energies, form factors or interaction are not finite")
     one_body = np.diag(band.energies.ravel().astype(complex))
     two_body = pair_blocks(space, scattering(band))
     return Hamiltonian(space, one_body, two_body, accuracy=band.accuracy).in_smaller_picture()
@@ -76,7 +79,7 @@ def scattering(band: ProjectedBand) -> Array:
 
 
 def pair_elements(space: Space) -> tuple[Array, Array]:
-    """Where each <ab|H|cd> lies in the flattened T of `scattering`, and with what factor; each (4, Q, p, p')."""
+    """The four places in the flattened T of `scattering` that make each <ab|H|cd>, and their factors."""
     cluster, flavours = space.cluster, space.flavours
     shape = (cluster.sites, *(cluster.sites, flavours, flavours) * 2)
 

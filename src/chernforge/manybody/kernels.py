@@ -4,15 +4,20 @@ Vectors arrive as flat real views. Each row of a table gathers its few amplitude
 small matrix V_Q and scatters the result to the same places.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from chernforge.arrays import Array
-from chernforge.manybody.simd import load, splat, store, times_i, unweave, weave, width
+from chernforge.simd import load, prefetch, splat, store, unweave, weave, width
 
 LANES = 8
 STRIDE = 2 * LANES
 _COMPLEX, _REALS, _ROW = width(2), width(LANES), width(STRIDE)
+# Unsigned indices spare Numba its check for negative ones.
+_ZERO, _ONE, _TWO, _AHEAD = np.array([0, 1, 2, 16], dtype=np.uint64)
 
 
 @njit(cache=True, nogil=True)
@@ -25,31 +30,31 @@ def apply_one(
     out: Array,
     tile: tuple[int, ...],
 ) -> None:
-    """One Hamiltonian, with SIMD across pairs. columns[block, pair] is a column of V, in whole tiles."""
-    pairs, height = columns.shape[1:]
-    products = np.empty(height, dtype=x.dtype)
+    """One Hamiltonian, with SIMD across pairs. columns is (blocks, tiles, pairs, V | iV, the tile's reals)."""
+    tiles, pairs, size = columns.shape[1], columns.shape[2], len(tile)
+    products = _aligned(tiles * size, x)
     zero = splat(amplitudes[0], tile)
-    first = np.uint64(0)
+    first, last = _ZERO, np.uint64(len(entries) - 1)
     for group in range(len(groups)):
         block, length = groups[group, 0], np.uint64(groups[group, 1])
         for _ in range(groups[group, 2] if length else 0):
             stop = first + length
-            top, reach = 0, 2 * np.int64(entries[stop - np.uint64(1)].pair)
-            while top <= reach:
-                by_real = by_imaginary = zero
+            for part in range(2 * entries[stop - _ONE].pair // size + 1):
+                total, start = zero, (block * tiles + part) * pairs * 2 * size
                 for n in range(first, stop):
                     entry = entries[n]
-                    at, amplitude = np.uint64(2 * np.int64(entry.index)), amplitudes[entry.amplitude]
-                    column = load(columns, (block * pairs + entry.pair) * height + top, tile)
-                    by_real = by_real + column * splat(amplitude * x[at], tile)
-                    by_imaginary = by_imaginary + column * splat(amplitude * x[at + np.uint64(1)], tile)
-                store(products, top, by_real + times_i(by_imaginary))
-                top += len(tile)
+                    at, amplitude = _TWO * entry.index, amplitudes[entry.amplitude]
+                    prefetch(out, at)
+                    prefetch(x, 2 * entries[min(n + _AHEAD, last)].index)
+                    column = start + entry.pair * 2 * size
+                    by_real = load(columns, column, tile) * splat(amplitude * x[at], tile)
+                    by_imaginary = load(columns, column + size, tile) * splat(amplitude * x[at + _ONE], tile)
+                    total = total + (by_real + by_imaginary)
+                store(products, part * size, total)
             for n in range(first, stop):
                 entry = entries[n]
-                at = 2 * np.int64(entry.index)
                 term = load(products, 2 * entry.pair, _COMPLEX) * splat(amplitudes[entry.amplitude], _COMPLEX)
-                store(out, at, load(out, at, _COMPLEX) + term)
+                store(out, 2 * entry.index, load(out, 2 * entry.index, _COMPLEX) + term)
             first = stop
 
 
@@ -59,31 +64,63 @@ def apply_lanes(
 ) -> None:
     """LANES Hamiltonians, with SIMD across them. matrices is (blocks, pairs, pairs, re | im, LANES)."""
     pairs = matrices.shape[1]
-    spare = np.empty((pairs + 1) * STRIDE, dtype=x.dtype)
-    gathered = spare[-spare.ctypes.data % 64 // spare.itemsize :]
+    gathered = _aligned(pairs * STRIDE, x)
     zero = splat(amplitudes[0], _REALS)
-    first = np.uint64(0)
+    first, last = _ZERO, np.uint64(len(entries) - 1)
     for group in range(len(groups)):
         block, length = groups[group, 0], np.uint64(groups[group, 1])
         for _ in range(groups[group, 2] if length else 0):
             stop = first + length
             for n in range(first, stop):
                 entry = entries[n]
+                prefetch(out, STRIDE * entry.index)
+                prefetch(x, STRIDE * entries[min(n + _AHEAD, last)].index)
                 value = load(x, STRIDE * entry.index, _ROW) * splat(amplitudes[entry.amplitude], _ROW)
                 store(gathered, STRIDE * entry.pair, unweave(value))
-            for n in range(first, stop):
-                entry = entries[n]
-                row = (block * pairs + entry.pair) * pairs * STRIDE
-                re_re = re_im = im_re = im_im = zero
+            # Two rows of V at a time share the loads of x.
+            n = first
+            while n < stop:
+                upper, lower = entries[n], entries[min(n + _ONE, stop - _ONE)]
+                upper_row = (block * pairs + upper.pair) * pairs * STRIDE
+                lower_row = (block * pairs + lower.pair) * pairs * STRIDE
+                upper_sums = lower_sums = (zero, zero, zero, zero)
                 for m in range(first, stop):
                     at = STRIDE * entries[m].pair
-                    v_re, v_im = load(matrices, row + at, _REALS), load(matrices, row + at + LANES, _REALS)
-                    x_re, x_im = load(gathered, at, _REALS), load(gathered, at + LANES, _REALS)
-                    re_re, re_im = re_re + v_re * x_re, re_im + v_re * x_im
-                    im_re, im_im = im_re + v_im * x_re, im_im + v_im * x_im
-                term = weave(re_re - im_im, re_im + im_re) * splat(amplitudes[entry.amplitude], _ROW)
-                store(out, STRIDE * entry.index, load(out, STRIDE * entry.index, _ROW) + term)
+                    x_parts = load(gathered, at, _REALS), load(gathered, at + LANES, _REALS)
+                    v_parts = (
+                        load(matrices, upper_row + at, _REALS),
+                        load(matrices, upper_row + at + LANES, _REALS),
+                    )
+                    upper_sums = _add_product(upper_sums, v_parts, x_parts)
+                    v_parts = (
+                        load(matrices, lower_row + at, _REALS),
+                        load(matrices, lower_row + at + LANES, _REALS),
+                    )
+                    lower_sums = _add_product(lower_sums, v_parts, x_parts)
+                term = _as_complex(upper_sums) * splat(amplitudes[upper.amplitude], _ROW)
+                store(out, STRIDE * upper.index, load(out, STRIDE * upper.index, _ROW) + term)
+                if n + _ONE < stop:
+                    term = _as_complex(lower_sums) * splat(amplitudes[lower.amplitude], _ROW)
+                    store(out, STRIDE * lower.index, load(out, STRIDE * lower.index, _ROW) + term)
+                n += _TWO
             first = stop
+
+
+@register_jitable
+def _add_product(sums: Any, v: Any, x: Any) -> Any:
+    """The four real products of two complex numbers are summed apart, so that none waits for another."""
+    return sums[0] + v[0] * x[0], sums[1] + v[0] * x[1], sums[2] + v[1] * x[0], sums[3] + v[1] * x[1]
+
+
+@register_jitable
+def _as_complex(sums: Any) -> Any:
+    return weave(sums[0] - sums[3], sums[1] + sums[2])
+
+
+@register_jitable
+def _aligned(size: int, like: Array) -> Array:
+    spare = np.empty(size + STRIDE, dtype=like.dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :]
 
 
 @njit(cache=True, nogil=True)

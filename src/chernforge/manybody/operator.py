@@ -10,11 +10,11 @@ from chernforge.arrays import Array
 from chernforge.manybody import kernels
 from chernforge.manybody.kernels import LANES
 from chernforge.manybody.sector import Sector, Table
-from chernforge.manybody.simd import width
 from chernforge.resources import map_threads
+from chernforge.simd import width
 
-# How many complex numbers of a column of V fit the vector registers twice over.
-_TILES = {np.complex64: (12, 16, 20), np.complex128: (8, 10, 12)}
+# How many complex numbers of a column of V are summed in registers at once.
+_TILES = {np.complex64: (8, 12, 16, 20, 24), np.complex128: (8, 10, 12, 14, 16, 18)}
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,11 @@ class Operator:
         blocks, pairs, _ = matrices[0].shape
         if self.lanes == 1:
             tile = min(_TILES[self.dtype], key=lambda tile: -(-pairs // tile) * (tile + 2))
-            columns = aligned_zeros((blocks, pairs, -(-pairs // tile) * tile * 2), self._real)
-            columns.view(self.dtype)[..., :pairs] = matrices[0].transpose(0, 2, 1)
+            tiles = -(-pairs // tile)
+            padded = np.pad(matrices[0], [(0, 0), (0, tiles * tile - pairs), (0, 0)])
+            tiled = padded.reshape(blocks, tiles, tile, pairs).transpose(0, 1, 3, 2)
+            columns = aligned_zeros((blocks, tiles, pairs, 2, 2 * tile), self._real)
+            columns.view(self.dtype)[:] = np.stack([tiled, 1j * tiled], axis=3)
             return columns, width(2 * tile)
         lanes = aligned_zeros((blocks, pairs, pairs, 2, LANES), self._real)
         for lane, matrix in enumerate(matrices):

@@ -16,10 +16,10 @@ from chernforge.manybody.basis import (
     Basis,
     add_pair,
     basis_of,
-    half_occupations,
     list_states,
     low_range,
     low_ranges,
+    occupations_of,
 )
 from chernforge.manybody.space import Pairs, Space
 
@@ -73,10 +73,7 @@ class Sector:
 
     def occupations(self) -> Array:
         """The occupation (dimension, orbitals) of every state."""
-        basis = self.basis
-        high, low = list_states(basis, *self.totals)
-        halves = (basis.low_steps, basis.low_charges, low), (basis.high_steps, basis.high_charges, high)
-        return np.hstack([half_occupations(steps, charges)[chosen] for steps, charges, chosen in halves])
+        return occupations_of(self.basis, *list_states(self.basis, *self.totals))
 
     @cached_property
     def pieces(self) -> list[tuple[int, int]]:

@@ -10,12 +10,14 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.errors import InputError
 from chernforge.manybody.basis import MOST_CONFIGURATIONS
+from chernforge.manybody.kernels import LANES
 from chernforge.manybody.operator import Tables, aligned_zeros
 from chernforge.manybody.sector import Sector, Table, table_bytes
 from chernforge.manybody.space import Space
 from chernforge.resources import available_memory, map_threads, require_memory
 
 LARGEST_DIMENSION = 2**32
+LARGEST_IN_LANES = 200_000
 _MOST_STORED_BYTES = 2 * 10**9
 _MOST_SHARED_BYTES = 10**9
 _local = threading.local()
@@ -64,6 +66,14 @@ def share_out(space: Space, levels: int, sectors: int, threads: int, memory: int
     tables = int(max(0, min(spare, 1.2 * table_bytes(space) + 10**6)))
     lanczos = max(0, min(spare - tables, max(_MOST_STORED_BYTES, 300 * vector)))
     return Budget(jobs, inner, tables, lanczos if lanczos >= 30 * vector else 0, keeps_vectors)
+
+
+def batch_size(space: Space, threads: int) -> int:
+    """How many Hamiltonians one thread labels at once. Two sets of lanes keep the later runs filled."""
+    vector = vector_bytes(space)
+    if vector > 16 * LARGEST_IN_LANES:
+        return 1
+    return 2 * LANES if 2000 * vector * threads < 0.3 * available_memory() else LANES
 
 
 def tables_for(sector: Sector, budget: Budget) -> Tables:

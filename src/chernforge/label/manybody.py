@@ -1,0 +1,139 @@
+"""Many-body labels for many samples at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from chernforge.arrays import Coded, Columns, Samples, sample_count
+from chernforge.bands.projected import ProjectedBand
+from chernforge.errors import InputError
+from chernforge.label.band import labelled_band
+from chernforge.label.diagonalization import Diagonalization, diagonalize
+from chernforge.label.manybody_settings import ManyBodySettings, check_manybody, space_of
+from chernforge.manybody.hamiltonian import band_hamiltonian
+from chernforge.manybody.hypotheses import Case, examine
+from chernforge.manybody.kernels import LANES
+from chernforge.manybody.space import Space
+from chernforge.manybody.spectrum import Spectrum
+from chernforge.manybody.symmetry import representatives
+from chernforge.manybody.verdict import PHASES, rests_on_precision, verdict_on
+from chernforge.manybody.workspace import Budget, batch_size, share_out
+from chernforge.models.model import Model
+from chernforge.resources import map_threads
+
+__all__ = [
+    "PHASES",
+    "Diagonalization",
+    "ManyBodySettings",
+    "check_manybody",
+    "diagonalize",
+    "label_bands",
+    "label_manybody",
+]
+
+NUMBERS = (
+    "gap",
+    "splitting",
+    "entanglement_gap",
+    "ground_energy",
+    "band_chern",
+    "band_gap",
+    "interaction_scale",
+)
+SYMMETRY_TOLERANCE = 1e-7
+"""How far sectors that stand in for each other may differ in a label, in units of the interaction scale."""
+
+Row = dict[str, Any]
+Maker = Callable[[], tuple[ProjectedBand, int | None]]
+
+
+def label_manybody(model: Model, samples: Samples, settings: ManyBodySettings, threads: int = 1) -> Columns:
+    """`phase`, `phase_reason` and NUMBERS for each sample. One that fails is `undetermined`, with the reason."""
+
+    def make(index: int) -> tuple[ProjectedBand, int | None]:
+        band = labelled_band(model.at(samples, index), settings)
+        return band, band.topology.chern if band.topology else None
+
+    makers = [partial(make, index) for index in range(sample_count(samples))]
+    return _columns(_label(makers, space_of(model, settings), settings, threads))
+
+
+def label_bands(
+    bands: Sequence[ProjectedBand], cherns: Sequence[int | None], settings: ManyBodySettings, threads: int = 1
+) -> Columns:
+    """The columns of `label_manybody` for bands that are already projected, all on one cluster."""
+    if not len(bands):
+        return _columns([])
+
+    def make(index: int) -> tuple[ProjectedBand, int | None]:
+        return bands[index], cherns[index]
+
+    check_manybody(bands[0], settings)
+    makers = [partial(make, index) for index in range(len(bands))]
+    return _columns(_label(makers, space_of(bands[0], settings), settings, threads))
+
+
+def _label(makers: Sequence[Maker], space: Space, settings: ManyBodySettings, threads: int) -> list[Row]:
+    solved = space.smaller_picture()
+    size = min(batch_size(solved, threads), LANES * -(-len(makers) // (LANES * threads)) or 1)
+    batches = [makers[start : start + size] for start in range(0, len(makers), size)]
+    budget = share_out(solved, 4 * size, max(len(batches), 1), threads)
+    with threadpool_limits(1):
+        labelled = map_threads(
+            lambda batch: _label_batch(batch, space, settings, budget), batches, budget.jobs
+        )
+    return [row for rows in labelled for row in rows]
+
+
+def _label_batch(
+    makers: Sequence[Maker], space: Space, settings: ManyBodySettings, budget: Budget
+) -> list[Row]:
+    prepared = [_prepare(make, space) for make in makers]
+    cases = [case for case in prepared if isinstance(case, Case)]
+    examine(cases, settings.kept, budget)
+    close = [case for case in cases if rests_on_precision(case)]
+    for case in close:
+        case.spectrum = _spectrum(case.band, space, precise=True)
+    examine(close, settings.kept, budget)
+    return [
+        _row(case) if isinstance(case, Case) else {"phase": "undetermined", "reason": case}
+        for case in prepared
+    ]
+
+
+def _prepare(make: Maker, space: Space) -> Case | str:
+    """A sample ready to be examined, or why it cannot be."""
+    try:
+        band, chern = make()
+        return Case(_spectrum(band, space, precise=False), band, None if chern is None else int(chern))
+    except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
+        return str(error)
+
+
+def _spectrum(band: ProjectedBand, space: Space, precise: bool) -> Spectrum:
+    hamiltonian = band_hamiltonian(band, space)
+    tolerance = max(band.accuracy, 0.0 if precise else SYMMETRY_TOLERANCE * hamiltonian.interaction_scale)
+    return Spectrum(hamiltonian, representatives(hamiltonian, band.lattice, tolerance), precise)
+
+
+def _row(case: Case) -> Row:
+    lowest = case.spectrum.lowest(1) if case.spectrum.converged else []
+    return vars(replace(verdict_on(case), entanglement=None)) | {
+        "ground_energy": lowest[0].energy if lowest else None,
+        "band_chern": case.chern,
+        "band_gap": case.band.topology.direct_gap if case.band.topology else None,
+        "interaction_scale": case.spectrum.hamiltonian.interaction_scale,
+    }
+
+
+def _columns(rows: Sequence[Row]) -> Columns:
+    reasons, codes = np.unique(np.array([row["reason"] for row in rows], dtype=str), return_inverse=True)
+    return {
+        "phase": Coded(np.array([PHASES.index(row["phase"]) for row in rows], dtype=np.int8), PHASES),
+        "phase_reason": Coded(codes, tuple(reasons.tolist())),
+        **{name: np.array([row.get(name) for row in rows], dtype=float) for name in NUMBERS},
+    }

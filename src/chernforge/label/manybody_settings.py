@@ -1,0 +1,85 @@
+"""What a many-body job is: the [manybody] table, and the Hilbert space that it defines."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, PlainSerializer, PlainValidator
+
+from chernforge.bands.projected import ProjectedBand
+from chernforge.bands.projection import ProjectionSettings, check_projection
+from chernforge.errors import InputError
+from chernforge.lattice.cluster import Cluster
+from chernforge.manybody.space import Space
+from chernforge.manybody.workspace import check_size
+from chernforge.models.model import Model
+
+Count = Annotated[int, Field(ge=1)]
+ClusterField = Annotated[Cluster, PlainValidator(Cluster.of), PlainSerializer(str)]
+
+
+class ManyBodySettings(ProjectionSettings):
+    cluster: ClusterField
+    particles: Count
+    levels: Count = 3
+    """How many levels of each sector a single diagonalization lists. Labels compute only what they need."""
+    kept: Count | None = None
+    """The particles kept in the entanglement spectrum; by default min(3, particles // 2)."""
+    bosons: bool = False
+    cap: Annotated[int, Field(ge=0)] | None = None
+    """With several bands, the most particles in all but the first."""
+    polarisation: int | None = None
+    """With a spin or valley partner, the particles of the first kind less those of the second."""
+    where: str | None = None
+    """In a study, the condition on the single-particle results that picks the samples to diagonalize."""
+
+
+def check_manybody(source: Model | ProjectedBand, settings: ManyBodySettings) -> None:
+    """Refuse, before any long work, a job that makes no sense or cannot fit in memory."""
+    space = space_of(source, settings).smaller_picture()
+    if settings.kept is not None and settings.kept > space.particles // 2:
+        carriers = f"{space.particles} {'holes' if space.holes else 'particles'}"
+        raise InputError(f"kept = {settings.kept} is more than half of the {carriers}")
+    check_size(space, settings.levels)
+    if isinstance(source, Model):
+        check_projection(source, settings)
+    elif source.cluster.rows != settings.cluster.rows:
+        raise InputError(
+            f"the form factors belong to the cluster {source.cluster}, not to {settings.cluster}"
+        )
+
+
+def space_of(source: Model | ProjectedBand, settings: ManyBodySettings) -> Space:
+    if isinstance(source, Model):
+        species, bands = 2 if settings.partner else 1, int(np.size(settings.band or 0))
+    else:
+        species, bands = source.species, source.flavours // source.species
+    if settings.cap is not None and bands == 1:
+        raise InputError("cap limits the particles in higher bands, but there is only one band")
+    capped = settings.cap is not None and settings.cap < settings.particles
+    space = Space(
+        Cluster(settings.cluster.rows),
+        settings.particles,
+        settings.bosons,
+        up=tuple(species == 2 and flavour < bands for flavour in range(species * bands)),
+        particles_up=_particles_up(settings, species),
+        higher=tuple(capped and band > 0 for band in range(bands)) * species,
+        cap=(settings.cap or 0) if capped else 0,
+    )
+    if not space.states():
+        raise InputError(
+            f"{settings.particles} particles do not fit in the orbitals with this cap and polarisation"
+        )
+    return space
+
+
+def _particles_up(settings: ManyBodySettings, species: int) -> int:
+    if (settings.polarisation is None) != (species == 1):
+        raise InputError("partner (spin or valley) and polarisation go together: give both or neither")
+    if settings.polarisation is None:
+        return 0
+    up, odd = divmod(settings.particles + settings.polarisation, 2)
+    if odd or abs(settings.polarisation) > settings.particles:
+        raise InputError(
+            f"{settings.particles} particles cannot have the polarisation {settings.polarisation}"
+        )
+    return up

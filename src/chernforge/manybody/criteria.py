@@ -1,0 +1,113 @@
+"""The single tests that a phase must pass, each with its margin."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from chernforge.arrays import Array
+from chernforge.bands.projected import ProjectedBand
+from chernforge.lattice.cluster import MOST_SITES, Cluster
+from chernforge.manybody.entanglement import Entanglement
+from chernforge.manybody.spectrum import Level, Spectrum
+
+LEAST_ENTANGLEMENT_GAP = 0.5
+_TIED_PEAKS = 1e-3
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """`passed` is None where the test says nothing, as when the margin is within its error."""
+
+    name: str
+    passed: bool | None
+    margin: float | None
+    detail: str
+
+    @classmethod
+    def of(cls, name: str, margin: float, error: float, detail: str) -> "Criterion":
+        if abs(margin) <= error:
+            return cls(name, None, margin, f"{detail}, which is within the error of {error:.2g}")
+        return cls(name, bool(margin > 0), margin, detail)
+
+
+def gap_and_splitting(levels: Sequence[Level], degeneracy: int) -> tuple[float, float]:
+    top = levels[degeneracy - 1].energy
+    return levels[degeneracy].energy - top, top - levels[0].energy
+
+
+def energy_gap(name: str, spectrum: Spectrum, degeneracy: int) -> Criterion:
+    """E(d+1) - E(d) > E(d) - E(1)."""
+    levels = spectrum.lowest(degeneracy + 1)
+    gap, splitting = gap_and_splitting(levels, degeneracy)
+    error = _energy_error(spectrum, levels)
+    detail = f"the gap above {degeneracy} states is {gap:.4g} and their splitting {splitting:.4g}"
+    if max(gap, splitting) <= error:
+        detail = f"{degeneracy} states cut a degenerate multiplet: {detail}"
+    return Criterion.of(f"{name}: energy gap", gap - splitting, error, detail)
+
+
+def ground_sectors(name: str, spectrum: Spectrum, momenta: Sequence[int]) -> Criterion:
+    """The lowest states have the predicted `momenta`: the next level in any sector lies above them all."""
+
+    def least(momentum: int, rank: int) -> float:
+        levels = spectrum.sectors[momentum]
+        return float(levels.energies[rank : rank + 1].min(initial=levels.floor))
+
+    counts, cluster = Counter(momenta), spectrum.hamiltonian.space.cluster
+    highest = max(least(k, count - 1) for k, count in counts.items())
+    intruder = min(least(k, counts[k]) for k in range(cluster.sites))
+    levels = spectrum.lowest(len(momenta) + 1)
+    found = sorted(level.momentum for level in levels[:-1])
+    detail = f"the lowest states lie at {_listed(cluster, found)}"
+    detail += ", as predicted" if found == sorted(momenta) else f", not at {_listed(cluster, momenta)}"
+    return Criterion.of(f"{name}: sectors", intruder - highest, _energy_error(spectrum, levels), detail)
+
+
+def entanglement_gap(name: str, entanglement: Entanglement | None, count: int) -> Criterion:
+    """The entanglement spectrum has a gap of LEAST_ENTANGLEMENT_GAP or more above `count` levels."""
+    name = f"{name}: entanglement gap"
+    if entanglement is None:
+        return Criterion(name, None, None, "there are too few particles for an entanglement spectrum")
+    if count >= len(entanglement.levels):
+        detail = f"the count of {count} entanglement levels is the whole space, so it tests nothing"
+        return Criterion(name, None, None, detail)
+    gap, error = entanglement.gap_at(count)
+    detail = f"the entanglement gap above {count} levels is {gap:.4g}, against {LEAST_ENTANGLEMENT_GAP}"
+    return Criterion.of(name, gap - LEAST_ENTANGLEMENT_GAP, min(error, LEAST_ENTANGLEMENT_GAP / 2), detail)
+
+
+def ordering_vectors(cluster: Cluster, momenta: Sequence[int]) -> Array:
+    """Whether each q could order these states: a wave at q has states at K, K + q, K + 2q and so on."""
+    multiples = cluster.index(np.arange(cluster.sites)[:, None, None] * cluster.momenta)
+    orders = np.isin(cluster.add[np.array(momenta)][:, multiples], momenta).all(axis=1).any(axis=0)
+    orders[0] = False
+    return orders
+
+
+def order_peak(name: str, band: ProjectedBand, factor: Array, orders: Array) -> tuple[Criterion, Array]:
+    """The structure factor is highest at one of the ordering vectors. Also returns that vector."""
+    classes = band.cluster.index(band.transfers)
+    best = int(np.where(orders[classes], factor, -np.inf).argmax())
+    rival = float(factor[~orders[classes] & (classes != 0)].max(initial=0.0))
+    vector = band.cluster.momenta[classes[best]]
+    detail = (
+        f"the structure factor is {factor[best]:.4g} at the ordering vector "
+        f"{_listed(band.cluster, [classes[best]])} and at most {rival:.4g} elsewhere"
+    )
+    margin = float(factor[best] - rival)
+    return Criterion(f"{name}: structure factor", margin > -_TIED_PEAKS * rival, margin, detail), vector
+
+
+def _energy_error(spectrum: Spectrum, levels: Sequence[Level]) -> float:
+    return 4 * max(level.error + spectrum.sectors[level.momentum].tie for level in levels)
+
+
+def _listed(cluster: Cluster, momenta: Sequence[int]) -> str:
+    return " ".join(momentum_text(cluster.momenta[k]) for k in momenta)
+
+
+def momentum_text(momentum: Sequence[float] | Array) -> str:
+    return f"({', '.join(str(Fraction(float(k)).limit_denominator(MOST_SITES)) for k in momentum)})"
