@@ -53,7 +53,7 @@ def test_an_absent_scheduler_is_bad_input(cloud, tmp_path, monkeypatch):
 
 def test_slurm_jobs_do_the_labelling_and_are_cancelled(command, cloud, saved, tmp_path, monkeypatch):
     stand_ins = {
-        "sbatch": f'cp "$1" {tmp_path}/job; bash {tmp_path}/job >/dev/null 2>&1 & echo Submitted batch job $!',
+        "sbatch": f'cp "$1" {tmp_path}/job; bash {tmp_path}/job >/dev/null 2>&1 & echo $!',
         "scancel": f'echo "$1" > {tmp_path}/cancelled',
     }
     for name, script in stand_ins.items():

@@ -69,8 +69,7 @@ def _invariants(results: Results, column: str, counts: dict[str, dict[Any, int]]
         shares = [
             f"{class_name(label, column)} in {percent(classes[label] / total)}" for label in topological
         ]
-        share = percent(sum(classes[label] for label in topological) / total)
-        yield f"The {invariant} is nonzero in {share} of {counted(total)}: {listed(shares)}."
+        yield f"Found {listed(shares)} of {counted(total)}."
     elif 0 in classes:
         yield f"No nonzero {invariant} was found in {counted(total)}."
     else:

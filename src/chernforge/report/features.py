@@ -63,7 +63,7 @@ def view(results: Results, block: int) -> View:
         numbers = as_array(held[:MOST_POINTS])
         if isinstance(sampler, Grid | Points) and len(held) > MOST_POINTS:
             numbers = held.start + np.random.default_rng(0).choice(len(held), MOST_POINTS, replace=False)
-        selected = results.selected
+        selected = results.selected()
         if not isinstance(selected, range):
             numbers = np.append(
                 numbers, selected[(held.start <= selected) & (selected < held.stop)][:MOST_POINTS]

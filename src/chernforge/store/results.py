@@ -141,7 +141,6 @@ class Results:
         for start in range(0, self.count, size):
             yield self.read(columns, parameters, range(start, min(start + size, self.count)))
 
-    @cached_property
     def selected(self) -> range | Array:
         """The numbers of the stored samples that go on to diagonalization."""
         if "manybody" not in self.study:
@@ -153,7 +152,7 @@ class Results:
 
     def missing(self, layer: str) -> list[range | Array]:
         """The numbers that `layer` still lacks, in stretches between its files."""
-        wanted = range(self.count) if layer == SAMPLES else self.selected
+        wanted = range(self.count) if layer == SAMPLES else self.selected()
         edges = [0, *(edge for part in self.parts[layer] for edge in part[:2]), self.count]
         cuts = [bisect_left(wanted, edge) for edge in edges]
         return [wanted[start:stop] for start, stop in zip(cuts[::2], cuts[1::2], strict=True) if start < stop]

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
-from math import comb
 from typing import Any, NamedTuple
 
 from chernforge.arrays import Array, Samples
@@ -26,9 +25,7 @@ CHUNK_SECONDS = 2.0
 GROWTH = 256
 LARGEST_CHUNK = 1 << 17
 LARGEST_CHUNK_BYTES = 32_000_000
-# Diagonalizations share their kernel's vector lanes, unless each is a long job by itself.
-BATCH = 16
-LARGEST_BATCHED_SPACE = 5_000_000
+BYTES_PER_DIAGONALIZATION = 2000
 
 
 class Computed(NamedTuple):
@@ -71,7 +68,7 @@ def bytes_per_sample(study: Study) -> int:
     )
     has_gaps = study.where is not None or (study.topology is not None and study.topology.gaps)
     is_diagonalized = study.manybody is not None and study.where is None
-    return parameters + 16 + 24 * has_gaps + 30_000 // _batch(study) * is_diagonalized
+    return parameters + 16 + 24 * has_gaps + BYTES_PER_DIAGONALIZATION * is_diagonalized
 
 
 def fill(study: Study, files: Files, workers: Workers, threads: int, device: str, progress: Progress) -> None:
@@ -86,7 +83,7 @@ def fill(study: Study, files: Files, workers: Workers, threads: int, device: str
     results = Results(files.directory)
     missing = results.missing(MANYBODY)
     computed = _many_body(job, results, missing, workers, threads)
-    total = len(results.selected)
+    total = len(results.selected())
     _store(computed, files, MANYBODY, missing, total, lambda *counts: progress("diagonalizing", *counts))
 
 
@@ -122,23 +119,21 @@ def _single_particle(job: Job, missing: Sequence[Numbers], workers: Workers) -> 
 def _many_body(
     job: Job, results: Results, missing: Sequence[Numbers], workers: Workers, threads: int
 ) -> Iterator[Computed]:
-    batch = _batch(job.study)
-    if workers.is_local:
-        # The labeller shares a batch among the threads itself, and keeps within the memory.
+    from chernforge.label.manybody_settings import space_of
+    from chernforge.manybody.kernels import LANES
+    from chernforge.manybody.workspace import batch_size
+
+    assert job.study.manybody is not None
+    space = space_of(job.study.model, job.study.manybody).smaller_picture()
+    batch = batch_size(space, threads if workers.is_local else 1)
+    if workers.is_local and (batch <= LANES or sum(map(len, missing)) <= LANES * threads):
+        # Memory is short or the samples are few, so the labeller shares out the threads itself.
         for numbers in _cut(missing, lambda left: batch * threads if batch > 1 else 1):
             yield job.many_body(numbers, results.read([], None, numbers).samples, threads)
     else:
-        pieces = _cut(missing, lambda left: batch)
+        pieces = _cut(missing, lambda left: batch if left > LANES * workers.slots() else min(batch, LANES))
         calls = ((job.many_body, numbers, results.read([], None, numbers).samples, 1) for numbers in pieces)
         yield from _as_completed(workers, calls)
-
-
-def _batch(study: Study) -> int:
-    settings = study.manybody
-    is_long = (
-        settings is not None and comb(settings.cluster.sites, settings.particles) > LARGEST_BATCHED_SPACE
-    )
-    return 1 if is_long else BATCH
 
 
 def _cut(stretches: Sequence[Numbers], size: Callable[[int], int]) -> Iterator[Numbers]:

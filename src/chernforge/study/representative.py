@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.errors import InputError
 from chernforge.models.parameters import write_values
 from chernforge.store.columns import decoded
 from chernforge.store.results import Results
@@ -18,7 +17,7 @@ SAMPLES_PER_CANDIDATE = 50
 
 def representative(study: Study, results: Results, classes: Any, threads: int, device: str) -> dict[str, Any]:
     """The best sample of the most telling class, with its results and, if it has one, its whole spectrum."""
-    diagonalized = results.selected
+    diagonalized = results.selected()
     if len(diagonalized):
         number, gaps = _most_robust(results, diagonalized), {}
     else:
@@ -84,10 +83,10 @@ def _spectra(study: Study, model: Any, threads: int, device: str) -> dict[str, A
     }
     try:
         result = diagonalize(model, threads=threads, **settings)
-    except InputError:
+    except labelling.SAMPLE_FAULTS:
         return {}
     return {
         "diagonalization": {
-            key: getattr(result, key) for key in ("sectors", "splitting", "entanglement", "criteria")
+            key: getattr(result, key) for key in ("sectors", "gap", "splitting", "entanglement", "criteria")
         }
     }

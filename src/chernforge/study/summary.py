@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from chernforge.arrays import Array, Coded
+from chernforge.store.columns import take
 from chernforge.store.results import Results
 
 CLASSES = ("chern", "z2", "status", "phase")
@@ -19,7 +20,11 @@ def summarize(results: Results) -> dict[str, Any]:
     names = [name for name in (*CLASSES, *REASONS) if name in results.columns]
     counts: dict[str, Counter[Any]] = {name: Counter() for name in names}
     for start in range(0, results.count, WINDOW):
-        for name, column in results.read_stored(names, range(results.count)[start : start + WINDOW]).items():
+        columns = results.read_stored(names, range(results.count)[start : start + WINDOW])
+        if isinstance(phase := columns.get("phase"), Coded) and "phase_reason" in columns:
+            withheld = np.array([name == "undetermined" for name in phase.names])[phase.codes]
+            columns["phase_reason"] = take(columns["phase_reason"], withheld)
+        for name, column in columns.items():
             counts[name].update(_tally(column))
     reasons = sum((counts.pop(name) for name in REASONS if name in counts), Counter())
     del reasons[""]

@@ -14,7 +14,7 @@ _DASHES = {"marker": "_", "linestyle": "", "markersize": 9, "markeredgewidth": 1
 
 def plot_spectrum(axis: Any, diagonalization: Any, unit: str = "") -> None:
     """The levels of each momentum sector; those below the gap are coloured."""
-    found = _fields(diagonalization, "sectors", "splitting")
+    found = _fields(diagonalization, "sectors", "gap", "splitting")
     sectors = found["sectors"]
     where = np.concatenate([np.full(len(sector["energies"]), n) for n, sector in enumerate(sectors)])
     energies = np.concatenate([sector["energies"] for sector in sectors])
@@ -26,7 +26,12 @@ def plot_spectrum(axis: Any, diagonalization: Any, unit: str = "") -> None:
         axis.plot(np.full(copies, sector), levels, color=WARM, **_DASHES | {"markeredgewidth": 2.4})
         if copies > 1:
             place = {"xytext": (7, 0), "textcoords": "offset points", "va": "center"}
-            axis.annotate(f"\u00d7{copies}", (sector, levels.max()), color=WARM, **place)
+            axis.annotate(f"{copies} states", (sector, levels.max()), color=WARM, **place)
+    if found["gap"] is not None:
+        axis.axhspan(
+            found["splitting"], found["splitting"] + found["gap"], color=WARM, alpha=0.08, linewidth=0
+        )
+        axis.set_title(f"gap {found['gap']:.3g}, splitting {found['splitting']:.3g}")
     axis.set_ylabel(f"energy above the ground state{f' ({unit})' if unit else ''}", parse_math=False)
     _number_sectors(axis)
 
@@ -58,7 +63,7 @@ def section(results: Results) -> Section | None:
         return None
     found, labels = sample["diagonalization"], sample["results"]
     reason = f" ({labels['phase_reason']})" if labels.get("phase_reason") else ""
-    caption = "The lowest levels at each total momentum. Those below the gap are orange."
+    caption = "The lowest levels at each total momentum. The lowest multiplet is orange."
     parts: list[Part] = [
         f"The phase of sample {sample['sample']} is {labels['phase']}{reason}.",
         figure(plot_spectrum, found, results.model.units.get("energy", ""), caption=caption),
