@@ -7,6 +7,7 @@ from twins.many_body import terms
 from chernforge.bands.landau import landau_topology, project_landau
 from chernforge.errors import InputError
 from chernforge.formats.open import model
+from chernforge.label.manybody import diagonalize
 from chernforge.lattice.cluster import Cluster
 
 
@@ -65,3 +66,17 @@ def test_a_twist_by_one_step_overlaps_as_the_form_factor_says():
 def test_bad_levels_and_cells_are_refused(values):
     with pytest.raises(InputError, match=next(iter(values))):
         model("landau", **values)
+
+
+def test_the_hard_core_has_three_zero_modes_at_one_third():
+    found = diagonalize(model("landau", coulomb=0, V1=1, angle=60), "3x4", 4, threads=1)
+    energies = np.sort(np.concatenate([sector.energies for sector in found.sectors]))
+    assert energies[:3] == pytest.approx(0, abs=1e-12)
+    assert energies[3] > 0.3
+
+
+def test_contact_bosons_at_one_half_have_two_zero_modes_in_kapit_mueller():
+    found = diagonalize(model("kapit_mueller", q=3), "2x4", 4, threads=1, bosons=True, flat=True)
+    energies = np.sort(np.concatenate([sector.energies for sector in found.sectors]))
+    assert energies[:2] == pytest.approx(0, abs=1e-12)
+    assert energies[2] > 0.05

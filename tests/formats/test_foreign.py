@@ -86,7 +86,8 @@ def test_pythtb_itself(spins):
     source.set_onsite([-0.5, 0.5])
     for t, i, j, cell in HOPPINGS:
         source.set_hop(t if spins == 1 else t * SPIN_HOPPING, i, j, cell)
-    assert model(source).energies(K) == pytest.approx(np.ravel(source.solve_one(K)))
+    solve = getattr(source, "solve_ham", source.solve_one)
+    assert model(source).energies(K) == pytest.approx(np.ravel(solve(K)))
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -2,7 +2,9 @@
 
 import gzip
 import re
+import warnings
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,7 +87,7 @@ class Lines:
 
     def table(self, columns: int, what: str, whole: int = 0) -> Array:
         """The finite numbers (lines, columns), of which the first `whole` columns are integers."""
-        numbers = self._parsed()
+        numbers = self._parsed(columns, whole)
         if numbers is None or numbers.shape[1] != columns:
             words = (text.split() for text in self.texts)
             faulty = (n for n, row in enumerate(words) if len(row) != columns or not all(map(is_number, row)))
@@ -100,11 +102,13 @@ class Lines:
     def unexpected(self, index: int, what: str) -> InputError:
         return self.fault(index, f"expected {what}, got {' '.join(self.texts[index].split())!r:.80}")
 
-    def _parsed(self) -> Array | None:
-        # Lines with Fortran's exponent D are rare, so they are only looked for after a first try.
-        for texts in (self.texts, (text.lower().replace("d", "e") for text in self.texts)):
-            try:
-                return np.loadtxt(texts, ndmin=2, comments=None)
-            except ValueError:
-                continue
+    def _parsed(self, columns: int, whole: int) -> Array | None:
+        # Integers read twice as fast as floats. The second try is for 1.0 as an index, and for 1.0D-03.
+        # NumPy before 2.3 only warns when it cuts a float down to an integer.
+        fields = [(f"f{n}", np.int64 if n < whole else float) for n in range(columns)]
+        with suppress(ValueError, DeprecationWarning), warnings.catch_warnings(action="error"):
+            records = np.loadtxt(self.texts, fields, comments=None, ndmin=1)
+            return np.stack([records[name] for name, _ in fields], axis=1, dtype=float)
+        with suppress(ValueError):
+            return np.loadtxt((text.lower().replace("d", "e") for text in self.texts), comments=None, ndmin=2)
         return None
