@@ -13,7 +13,7 @@ from chernforge.bands.invariants.touching import bands_touch
 FRAME_BYTES = 2**28
 """The frames of one batch stay under this even if every sample spends its whole budget."""
 DEEPEST = 36
-HUNT_EVERY = 5
+HUNT_EVERY = 6
 ROUNDING = 1e-13
 """Times the orbitals and the summed |entries| of H: far more than rounding can move a bound."""
 
@@ -76,7 +76,7 @@ def cover(
         split = ~settled & (outcome[patches.sample] == Outcome.PROVED)
         nodes += len(patches)
         children.append(np.where(split, nodes + 4 * (np.cumsum(split) - 1), -leaves - np.cumsum(settled)))
-        frames.append(found.frames[settled])
+        frames.append(np.compress(settled, found.frames, axis=0))
         leaves += len(frames[-1])
         if not len(patches := patches.quarters(split)):
             break

@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from chernforge.arrays import Array
-from chernforge.bands.invariants.harmonics import adjoint
+from chernforge.bands.invariants.compiled import inline, inline_fast
 
 
 def faces_of(children: Array, roots: Array) -> tuple[Array, Array, Array]:
@@ -49,62 +49,65 @@ def _faces(children: Array, roots: Array) -> tuple[Array, Array, Array]:
     return owner[:count], faces[:count], places[:count]
 
 
-@njit(inline="always")
+@inline
 def _quarters(children: Array, node: int) -> tuple[int, int, int, int]:
     first = children[node]
     return (node, node, node, node) if first < 0 else (first, first + 1, first + 2, first + 3)
 
 
 def face_flux(frames: Array, faces: Array) -> Array:
-    """The sum of the phases of the links around each face, anticlockwise, on its continuous branch."""
-    return triangle_flux(frames, faces[:, [0, 1, 3, 0, 3, 2]].reshape(-1, 3)).reshape(-1, 2).sum(axis=1)
-
-
-def triangle_flux(frames: Array, triangles: Array) -> Array:
-    """arg det(M_ab M_bc M_ca) for each triangle (a, b, c), where M_ab = <a|b>.
-
-    The continuous branch is minus the sum of the arguments of the eigenvalues of M_ab^-1 M_ac M_bc^-1,
-    which are never negative. It is the principal value for one band, or if two of the links are strong.
-    """
-    flux, doubtful = _principal_flux(frames, triangles)
-    if frames.shape[1] > 1 and doubtful.any():
-        a, b, c = frames[triangles[doubtful].T].swapaxes(-1, -2)
-        ratio = np.linalg.solve(adjoint(a) @ b, adjoint(a) @ c) @ np.linalg.inv(adjoint(b) @ c)
-        flux[doubtful] = -np.angle(np.linalg.eigvals(ratio)).sum(axis=1)
+    """The sum of the phases of the links det <a|b> around each face, on its continuous branch."""
+    flux, doubtful = _principal_flux(frames, np.ascontiguousarray(faces))
+    sw, se, nw, ne = frames[faces[doubtful].T]
+    flux[doubtful] = triangle_flux(sw, se, ne) + triangle_flux(sw, ne, nw)
     return flux
 
 
+def triangle_flux(a: Array, b: Array, c: Array) -> Array:
+    """The continuous branch of arg det(<a|b> <b|c> <c|a>), for stacks of frames.
+
+    It is the sum of the arguments of the eigenvalues of <b|c> <a|c>^-1 <a|b>, which are never
+    negative while the three frames lie within 45 degrees of a fourth.
+    """
+    ratio = overlap(b, c) @ np.linalg.solve(overlap(a, c), overlap(a, b))
+    return np.angle(np.linalg.eigvals(ratio)).sum(axis=1)
+
+
+def overlap(a: Array, b: Array) -> Array:
+    """<a|b> for frames (..., states, orbitals)."""
+    return a.conj() @ b.swapaxes(-1, -2)
+
+
 @njit(cache=True, nogil=True)
-def _principal_flux(frames: Array, triangles: Array) -> tuple[Array, Array]:
-    flux, doubtful = np.zeros(len(triangles)), np.zeros(len(triangles), np.bool_)
-    overlap = np.empty((frames.shape[1], frames.shape[1]), np.complex128)
-    # Each link borders two triangles, so a frame remembers its latest links to later frames.
-    partners, known = np.full((len(frames), 4), -1), np.empty((len(frames), 4), np.complex128)
-    filled = np.zeros(len(frames), np.int64)
-    for n in range(len(triangles)):
-        a, b, c = triangles[n, 0], triangles[n, 1], triangles[n, 2]
-        if (a - b) * (b - c) * (c - a) == 0:
-            continue
-        product, total, weakest = 1.0 + 0j, 0.0, 1.0
-        for side in range(3):
-            start, end = triangles[n, side], triangles[n, side - 2]
-            low, high, slot = min(start, end), max(start, end), 0
-            while slot < 4 and partners[low, slot] != high:
-                slot += 1
-            if slot == 4:
-                slot = filled[low] % 4
-                filled[low] += 1
-                partners[low, slot], known[low, slot] = high, _link(frames, low, high, overlap)
-            link = known[low, slot]
-            product *= link if start == low else link.conjugate()
-            strength = link.real**2 + link.imag**2
-            total, weakest = total + strength, min(weakest, strength)
-        flux[n], doubtful[n] = np.arctan2(product.imag, product.real), total - weakest < 1.01
+def _principal_flux(frames: Array, faces: Array) -> tuple[Array, Array]:
+    """Each face's flux in (-pi, pi], and whether another branch is possible.
+
+    A triangle's flux is under pi / 2 if the squared moduli of two of its links add up to more than 1.
+    """
+    flux, doubtful = np.empty(len(faces)), np.empty(len(faces), np.bool_)
+    scratch, links = np.empty((frames.shape[1], frames.shape[1]), np.complex128), np.empty(4, np.complex128)
+    # Each link borders two faces, so a frame remembers its latest link to the east and to the north.
+    partners, known = np.full((len(frames), 2), -1), np.empty((len(frames), 2), np.complex128)
+    for n in range(len(faces)):
+        for side, (start, end) in enumerate(((0, 1), (2, 3), (0, 2), (1, 3))):
+            a, b, axis = faces[n, start], faces[n, end], side // 2
+            if a != b and partners[a, axis] != b:
+                partners[a, axis], known[a, axis] = b, _link(frames, a, b, scratch)
+            links[side] = known[a, axis] if a != b else 1.0
+        south, north, west, east = links[0], links[1], links[2], links[3]
+        loop = south * east * (west * north).conjugate()
+        flux[n] = np.arctan2(loop.imag, loop.real)
+        doubtful[n] = min(_square(south) + _square(east), _square(west) + _square(north)) < 1.01
     return flux, doubtful
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _link(frames: Array, a: int, b: int, overlap: Array) -> complex:
+@inline
+def _square(number: complex) -> float:
+    return number.real**2 + number.imag**2
+
+
+@inline_fast
+def _link(frames: Array, a: int, b: int, matrix: Array) -> complex:
     """det <a|b>, by elimination with row pivoting."""
     states, orbitals = frames.shape[1:]
     for i in range(states):
@@ -112,22 +115,22 @@ def _link(frames: Array, a: int, b: int, overlap: Array) -> complex:
             entry = 0j
             for orbital in range(orbitals):
                 entry += frames[a, i, orbital].conjugate() * frames[b, j, orbital]
-            overlap[i, j] = entry
+            matrix[i, j] = entry
     determinant = 1.0 + 0j
     for i in range(states):
         pivot, largest = i, 1e-300
         for row in range(i, states):
-            size = overlap[row, i].real ** 2 + overlap[row, i].imag ** 2
+            size = _square(matrix[row, i])
             if size > largest:
                 pivot, largest = row, size
         if pivot != i:
             determinant = -determinant
             for j in range(i, states):
-                overlap[i, j], overlap[pivot, j] = overlap[pivot, j], overlap[i, j]
-        determinant *= overlap[i, i]
-        inverse = overlap[i, i].conjugate() * (1 / largest)
+                matrix[i, j], matrix[pivot, j] = matrix[pivot, j], matrix[i, j]
+        determinant *= matrix[i, i]
+        inverse = matrix[i, i].conjugate() * (1 / largest)
         for row in range(i + 1, states):
-            factor = overlap[row, i] * inverse
+            factor = matrix[row, i] * inverse
             for j in range(i + 1, states):
-                overlap[row, j] -= factor * overlap[i, j]
+                matrix[row, j] -= factor * matrix[i, j]
     return determinant

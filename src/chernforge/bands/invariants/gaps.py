@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from chernforge.arrays import Array
+from chernforge.bands.invariants.compiled import inline
 from chernforge.bands.invariants.harmonics import Family, Harmonics
 from chernforge.bands.invariants.patches import Patches, Surveyor, first_mesh
 
@@ -22,7 +23,7 @@ def band_gaps(family: Family, coefficients: Array, bands: range, tolerances: tup
     infinite if there are no other bands.
     """
     gaps = np.empty((len(coefficients), 3))
-    step = max(1, 2**13 // family.entries)
+    step = max(1, 2**15 // family.entries)
     for start in range(0, len(coefficients), step):
         harmonics = family.harmonics(coefficients[start : start + step])
         patches = Patches.covering(len(harmonics), first_mesh(family.reach, 4))
@@ -87,7 +88,7 @@ def _promising(
     return split
 
 
-@njit(inline="always")
+@inline
 def _target(least: Array, gaps: Array, tolerances: Array, s: int, side: int, kind: int) -> float:
     """The value that a patch must be able to undercut to be worth splitting."""
     if kind == 0:
@@ -102,7 +103,7 @@ def _target(least: Array, gaps: Array, tolerances: Array, s: int, side: int, kin
     return least[s, side, kind] - slack / 2 - RESOLUTION
 
 
-@njit(inline="always")
+@inline
 def _mark(hopes: Array, start: int, stop: int, target: float, split: Array) -> None:
     """Mark the patches whose hope is under `target`; if they overfill the beam, bisect for a lower one."""
     low, high = np.inf, target

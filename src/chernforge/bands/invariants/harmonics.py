@@ -8,8 +8,13 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.lattice.lattice import shortest_basis
 from chernforge.models.links import unique_rows
+from chernforge.models.spin import PAULI
 from chernforge.models.tight_binding import TightBinding
 from chernforge.resources import require_memory
+
+_TRACES = np.array(list(PAULI.values())).swapaxes(1, 2).reshape(4, 4).T
+TO_PAULI = np.stack([np.hstack([part.real, -part.imag]) for part in (_TRACES, 1j * _TRACES)], 1).reshape(8, 8)
+"""From the real and imaginary parts of T to the cosine and sine terms of Re tr(sigma T) exp(i phi)."""
 
 
 def adjoint(matrices: Array) -> Array:
@@ -50,7 +55,25 @@ class Harmonics:
     @cached_property
     def mean_hoppings(self) -> Array:
         """tr T_R / orbitals, (samples, cells): the part of H that moves all bands alike."""
-        return np.trace(self.matrices, axis1=2, axis2=3) / self.orbitals
+        return np.einsum("srii->sr", self.matrices) / self.orbitals
+
+    @cached_property
+    def mean_amplitudes(self) -> Array:
+        """How far each harmonic moves all bands alike, (samples, cells)."""
+        return 2 * np.abs(self.mean_hoppings)
+
+    @cached_property
+    def pauli_waves(self) -> Array:
+        """For two bands, the cosine and sine terms (samples, cells, 2, 4) of H = d0 + d.sigma."""
+        return (self.matrices.view(float).reshape(-1, 8) @ TO_PAULI).reshape(len(self), -1, 2, 4)
+
+    @cached_property
+    def amplitudes(self) -> Array:
+        """For two bands, the largest |d| of each harmonic, (samples, cells)."""
+        t = self.matrices
+        diagonal, upper, lower = (t[..., 0, 0] - t[..., 1, 1]) / 2, t[..., 0, 1], t[..., 1, 0]
+        norm = 2 * np.abs(diagonal) ** 2 + np.abs(upper) ** 2 + np.abs(lower) ** 2
+        return np.sqrt(norm + 2 * np.abs(diagonal**2 + upper * lower))
 
     @cached_property
     def envelopes(self) -> Array:

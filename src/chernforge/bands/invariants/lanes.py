@@ -6,11 +6,12 @@ An n x n matrix takes n^2 slots from its `base`, by rows.
 
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 from chernforge.arrays import Array
-from chernforge.bands.invariants.vector_ops import copysign, divide, largest, maximum, sqrt
-from chernforge.simd import load, splat, store, width
+from chernforge.bands.invariants.compiled import inline, inner
+from chernforge.simd import copysign, largest, load, maximum, splat, sqrt, store, width
 
 LANES = 8
 SLOT = 2 * LANES
@@ -21,34 +22,53 @@ Real = Any
 Complex = tuple[Real, Real]
 
 
-@njit(forceinline=True)
+@inline
+def load_centres(work: Array, slot: int, sample: Array, centre: Array, start: int) -> int:
+    """Put the centres of the next patches of one sample into `slot`, and return how many there are."""
+    count = 1
+    while count < LANES and start + count < len(sample) and sample[start + count] == sample[start]:
+        count += 1
+    for lane in range(LANES):
+        patch = start + min(lane, count - 1)
+        work[SLOT * slot + lane], work[SLOT * slot + LANES + lane] = centre[patch, 0], centre[patch, 1]
+    return count
+
+
+@njit(nogil=True)
+def workspace(slots: int) -> Array:
+    """A workspace whose slots start on cache lines."""
+    room = np.zeros(SLOT * slots + 8)
+    return room[-(np.int64(room.ctypes.data) // 8) % 8 :]
+
+
+@inline
 def constant(number: float) -> Real:
     return splat(number, WIDTH)
 
 
-@njit(forceinline=True)
+@inline
 def get(work: Array, slot: int) -> Complex:
     return load(work, SLOT * slot, WIDTH), load(work, SLOT * slot + LANES, WIDTH)
 
 
-@njit(forceinline=True)
+@inline
 def put(work: Array, slot: int, number: Complex) -> None:
     store(work, SLOT * slot, number[0])
     store(work, SLOT * slot + LANES, number[1])
 
 
-@njit(forceinline=True)
+@inline
 def add_product(total: Complex, a: Complex, b: Complex) -> Complex:
     return total[0] + a[0] * b[0] - a[1] * b[1], total[1] + a[0] * b[1] + a[1] * b[0]
 
 
-@njit(forceinline=True)
+@inline
 def add_conjugate_product(total: Complex, a: Complex, b: Complex) -> Complex:
     """total + conj(a) b"""
     return total[0] + a[0] * b[0] + a[1] * b[1], total[1] + a[0] * b[1] - a[1] * b[0]
 
 
-@njit(forceinline=True)
+@inline
 def phase(turns: Real) -> Complex:
     """exp(2 pi i turns), as the square of a Taylor series at half the angle."""
     rounder = constant(1.5 * 2.0**52)
@@ -61,11 +81,11 @@ def phase(turns: Real) -> Complex:
     return cosine * cosine - sine * sine, (cosine + cosine) * sine
 
 
-@njit(nogil=True)
+@inner
 def diagonalize(work: Array, matrix: int, vectors: int, n: int, cut: int, slack: float) -> None:
     """Jacobi's method on a Hermitian matrix, whose diagonal ends up ascending. Row i of `vectors` is state i.
 
-    It stops once the squared norm off the diagonal is under `slack` times the squared gap at `cut`.
+    With `slack`, it stops once the squared norm of the entries across `cut` is that share of the squared gap.
     """
     zero = constant(0.0)
     for i in range(n):
@@ -76,8 +96,8 @@ def diagonalize(work: Array, matrix: int, vectors: int, n: int, cut: int, slack:
             for q in range(p + 1, n):
                 _rotate(work, matrix, vectors, n, p, q)
         excess = constant(-1e-25)
-        for p in range(n):
-            for q in range(p + 1, n):
+        for p in range(cut if slack else n):
+            for q in range(cut if slack else p + 1, n):
                 re, im = get(work, matrix + p * n + q)
                 excess = excess + re * re + im * im
         if slack:
@@ -87,7 +107,7 @@ def diagonalize(work: Array, matrix: int, vectors: int, n: int, cut: int, slack:
             break
 
 
-@njit(forceinline=True)
+@inline
 def _rotate(work: Array, matrix: int, vectors: int, n: int, p: int, q: int) -> None:
     """Clear entry (p, q), leaving the lower level at p. Only the upper triangle is kept."""
     zero, half = constant(0.0), constant(0.5)
@@ -97,8 +117,8 @@ def _rotate(work: Array, matrix: int, vectors: int, n: int, p: int, q: int) -> N
     coupling, mean, lead = re * re + im * im, (first + second) * half, (second - first) * half
     radius = sqrt(lead * lead + coupling)
     # radius + lead, without cancellation
-    along = divide(coupling, radius + copysign(lead, half)) + maximum(lead + lead, zero)
-    scale = divide(constant(1.0), sqrt(along * along + coupling))
+    along = coupling / (radius + copysign(lead, half)) + maximum(lead + lead, zero)
+    scale = constant(1.0) / sqrt(along * along + coupling)
     c, s, conjugate = along * scale, (re * scale, im * scale), (re * scale, zero - im * scale)
     put(work, matrix + p * n + p, (mean - radius, zero))
     put(work, matrix + q * n + q, (mean + radius, zero))
@@ -119,7 +139,7 @@ def _rotate(work: Array, matrix: int, vectors: int, n: int, p: int, q: int) -> N
         _mix(work, vectors + p * n + k, vectors + q * n + k, c, s)
 
 
-@njit(forceinline=True)
+@inline
 def _mix(work: Array, first: int, second: int, c: Real, s: Complex) -> None:
     """(a, b) -> (c a - conj(s) b, s a + c b)"""
     a, b = get(work, first), get(work, second)
@@ -127,7 +147,7 @@ def _mix(work: Array, first: int, second: int, c: Real, s: Complex) -> None:
     put(work, second, add_product((c * b[0], c * b[1]), s, a))
 
 
-@njit(nogil=True)
+@inner
 def change_basis(work: Array, matrix: int, vectors: int, scratch: int, n: int, low: int, high: int) -> None:
     """Replace the upper triangle of `matrix` by <i|matrix|j>, but for rows under `low` from column `high`."""
     zero = constant(0.0)
@@ -146,7 +166,7 @@ def change_basis(work: Array, matrix: int, vectors: int, scratch: int, n: int, l
             put(work, matrix + i * n + j, total)
 
 
-@njit(forceinline=True)
+@inline
 def top_bound(work: Array, matrix: int, n: int) -> Real:
     """A bound on the largest eigenvalue, tight if the diagonal dominates and ascends. Spoils the matrix.
 
@@ -161,7 +181,7 @@ def top_bound(work: Array, matrix: int, n: int) -> Real:
             re, im = get(work, matrix + j * n + k)
             row = row + re * re + im * im
         pivot = maximum(bound - diagonal, sqrt(row))
-        bound, inverse = diagonal + pivot, divide(constant(1.0), pivot)
+        bound, inverse = diagonal + pivot, constant(1.0) / pivot
         for k in range(j + 1, n):
             re, im = get(work, matrix + j * n + k)
             factor = (re * inverse, im * inverse)

@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from chernforge.arrays import Array
+from chernforge.bands.invariants.compiled import inline, inner
 from chernforge.bands.invariants.lanes import (
     LANES,
     SLOT,
@@ -13,12 +14,13 @@ from chernforge.bands.invariants.lanes import (
     constant,
     diagonalize,
     get,
+    load_centres,
     phase,
     put,
     top_bound,
+    workspace,
 )
-from chernforge.bands.invariants.vector_ops import maximum
-from chernforge.simd import store
+from chernforge.simd import maximum, store
 
 PROOF_SLACK = 0.03
 """A proof holds for any frame, so H0 is diagonalized only roughly."""
@@ -42,15 +44,10 @@ def survey_small(
     """Survey patches of small matrices from start to end, `LANES` patches of one sample at a time."""
     n, terms = levels.shape[1], corners.shape[1]
     vectors, scratch, spare = terms * n * n, (terms + 1) * n * n, (terms + 2) * n * n
-    work = _workspace(spare + 1 + len(factors) * len(cells))
+    work = workspace(spare + 1 + len(factors) * len(cells))
     start = 0
     while start < len(sample):
-        count = 1
-        while count < LANES and start + count < len(sample) and sample[start + count] == sample[start]:
-            count += 1
-        for lane in range(LANES):
-            patch = start + min(lane, count - 1)
-            work[SLOT * spare + lane], work[SLOT * spare + LANES + lane] = centre[patch, 0], centre[patch, 1]
+        count = load_centres(work, spare, sample, centre, start)
         _sum_series(work, spare, cells, factors, waves, envelope, sample[start])
         diagonalize(work, 0, vectors, n, cuts[0], PROOF_SLACK if frames.shape[1] else 0.0)
         for term in range(1, terms):
@@ -70,7 +67,7 @@ def survey_small(
 def bound_large(matrices: Array, corners: Array, cuts: Array, bounds: Array) -> None:
     """Bound patches whose terms, (terms, patches, orbitals, orbitals), are already in the basis of H0."""
     terms, patches, n, _ = matrices.shape
-    work = _workspace((terms + 2) * n * n + 1)
+    work = workspace((terms + 2) * n * n + 1)
     for start in range(0, patches, LANES):
         count = min(LANES, patches - start)
         for term in range(terms):
@@ -83,14 +80,7 @@ def bound_large(matrices: Array, corners: Array, cuts: Array, bounds: Array) -> 
         _bound(work, n, corners, cuts, bounds, start, count)
 
 
-@njit(nogil=True)
-def _workspace(slots: int) -> Array:
-    """A workspace whose slots start on cache lines."""
-    room = np.zeros(SLOT * slots + 8)
-    return room[-(np.int64(room.ctypes.data) // 8) % 8 :]
-
-
-@njit(forceinline=True)
+@inline
 def _sum_series(
     work: Array, spare: int, cells: Array, factors: Array, waves: Array, envelope: Array, sample: int
 ) -> None:
@@ -117,7 +107,7 @@ def _sum_series(
                 put(work, (term * n + i) * n + j, (re, im))
 
 
-@njit(nogil=True)
+@inner
 def _bound(work: Array, n: int, corners: Array, cuts: Array, bounds: Array, start: int, count: int) -> None:
     """Fill `bounds` with the worst over the corners of minus the gap, the ceiling and minus the floor."""
     for column in range(len(cuts)):
@@ -138,7 +128,7 @@ def _bound(work: Array, n: int, corners: Array, cuts: Array, bounds: Array, star
                 bounds[start + lane, column, kind] = -work[SLOT * at + kind * LANES + lane]
 
 
-@njit(forceinline=True)
+@inline
 def _block_top(work: Array, n: int, corners: Array, corner: int, size: int, sign: float) -> Real:
     """The top of the block of the first `size` states, or for a negative `sign` of minus the last ones."""
     terms = corners.shape[1]

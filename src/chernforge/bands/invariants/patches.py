@@ -7,20 +7,21 @@ of the upper block. Both bounds are convex in H, so they are at their worst in a
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from chernforge.arrays import Array
 from chernforge.bands.invariants.harmonics import Harmonics, adjoint, sum_waves
+from chernforge.bands.invariants.lanes import LANES
 from chernforge.bands.invariants.patch_kernels import bound_large, survey_small
+from chernforge.bands.invariants.two_band_patches import survey_two_bands
 
 MOST_SMALL = 16
 """Up to this many orbitals, Jacobi's method in SIMD lanes beats LAPACK."""
-LARGE_BATCH = 8
-CORNERS = np.array([(-1.0, -1.0), (1.0, -1.0), (-1.0, 1.0), (1.0, 1.0)])
-"""South-west, south-east, north-west, north-east: also the order of a patch's quarters."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +45,20 @@ class Patches:
         return len(self.sample)
 
     def quarters(self, chosen: Array) -> "Patches":
+        """The south-west, south-east, north-west and north-east quarters of the patches in a mask."""
         half_width = self.half_width / 2
-        centres = self.centre[chosen, None] + CORNERS * half_width
-        return Patches(np.repeat(self.sample[chosen], 4), centres.reshape(-1, 2), half_width)
+        return Patches(*_quarters(self.sample, self.centre, np.flatnonzero(chosen), half_width), half_width)
+
+
+@njit(cache=True, nogil=True)
+def _quarters(sample: Array, centre: Array, chosen: Array, half_width: Array) -> tuple[Array, Array]:
+    samples, centres = np.empty(4 * len(chosen), np.int64), np.empty((4 * len(chosen), 2))
+    for n in range(len(samples)):
+        parent = chosen[n >> 2]
+        samples[n] = sample[parent]
+        centres[n, 0] = centre[parent, 0] + (2 * (n & 1) - 1) * half_width[0]
+        centres[n, 1] = centre[parent, 1] + ((n & 2) - 1) * half_width[1]
+    return samples, centres
 
 
 def first_mesh(reach: Array, side: int) -> tuple[int, int]:
@@ -84,36 +96,38 @@ class Surveyor:
         self.harmonics, self.cuts, self.states = harmonics, np.array(cuts), states
         self.has_swing = swing is not None
         self.parts = harmonics if swing is None else harmonics.joined(swing)
-        # The weights of H0, G1, G2, the swing if there is one, and E.
-        self.corners = np.array(list(product((1.0,), *[(-1.0, 1.0)] * (2 + self.has_swing), (1.0,))))
 
     def __call__(self, patches: Patches) -> Survey:
         parts, size, count = self.parts, self.parts.orbitals, len(patches)
-        factors, error = self._linear_model(patches.half_width)
-        envelope = np.einsum("srij,r->sij", parts.envelopes, error)
+        turns = 2 * np.pi * self.harmonics.cells * patches.half_width
+        factors, error, corners = _linear_model(turns.tobytes(), not self.states, self.has_swing)
         found = Survey(
             levels=np.empty((count, size)),
             bounds=np.empty((count, len(self.cuts), 3)),
-            drift=2 * np.abs(parts.mean_hoppings) @ error,
+            drift=parts.mean_amplitudes @ error,
             frames=np.empty((count, len(self.states), size), dtype=complex),
         )
+        series = (patches.sample, patches.centre, parts.cells, factors)
+        if size == 2 and not self.states:
+            survey_two_bands(*series, parts.pauli_waves, parts.amplitudes @ error, self.cuts, *found[:2])
+            return found
+        envelope = (error @ parts.envelopes.reshape(len(parts), len(error), -1)).reshape(-1, size, size)
         if size <= MOST_SMALL:
-            series = (parts.cells, factors, parts.waves, envelope)
-            results = (found.levels, found.bounds, found.frames)
-            survey_small(
-                patches.sample, patches.centre, *series, self.corners, self.cuts, self.states.start, *results
-            )
-        else:
-            for sample, first, number in zip(
-                *np.unique(patches.sample, True, return_counts=True), strict=True
-            ):
-                for start in range(first, first + number, LARGE_BATCH):
-                    part = slice(start, min(start + LARGE_BATCH, first + number))
-                    weights = factors[:, None] * parts.phases(patches.centre[part])
-                    self._survey_large(sample, weights, envelope[sample], found, part)
+            wanted = (corners, self.cuts, self.states.start)
+            survey_small(*series, parts.waves, envelope, *wanted, *found[:2], found.frames)
+            return found
+        for sample, first, number in zip(*np.unique(patches.sample, True, return_counts=True), strict=True):
+            for start in range(first, first + number, LANES):
+                part = slice(start, min(start + LANES, first + number))
+                weights = factors[:, None] * parts.phases(patches.centre[part])
+                matrices = self._diagonalized(sample, weights, envelope[sample], found, part)
+                bound_large(matrices, corners, self.cuts, found.bounds[part])
         return found
 
-    def _survey_large(self, sample: int, weights: Array, envelope: Array, found: Survey, part: slice) -> None:
+    def _diagonalized(
+        self, sample: int, weights: Array, envelope: Array, found: Survey, part: slice
+    ) -> Array:
+        """The terms of some patches in the basis of H0, by LAPACK. Fills in their levels and frames."""
         size, waves = self.parts.orbitals, self.parts.waves[sample : sample + 1]
         terms = sum_waves(weights.reshape(1, -1, weights.shape[-1]), waves).reshape(
             len(weights), -1, size, size
@@ -127,26 +141,31 @@ class Surveyor:
             kets = term @ vectors
             np.matmul(bras[:, :low], kets[..., :high], out=matrix[:, :low, :high])
             np.matmul(bras[:, low:], kets[..., low:], out=matrix[:, low:, low:])
-        bound_large(matrices, self.corners, self.cuts, found.bounds[part])
+        return matrices
 
-    def _linear_model(self, half_width: Array) -> tuple[Array, Array]:
-        """The factors (terms, cells) of each harmonic in H0, G1, G2 and the swing, and its error (cells,).
 
-        exp(i theta) is replaced by a + i b theta for |theta| <= reach. Lowering a from 1 halves the error,
-        but then H0 is not H at the centre. A harmonic that turns too far across the patch gets no slope.
-        """
-        turns = 2 * np.pi * self.harmonics.cells * half_width
-        reach = np.abs(turns).sum(axis=1)
-        if self.states:
-            sag = np.sin(reach / 2) ** 2
-            error = np.minimum(np.hypot(sag, reach**3 / (9 * np.sqrt(3))), 1)
-            value, slope = (1 - sag) * (error < 1), np.sinc(reach / np.pi) * (error < 1)
-        else:
-            value, slope, error = np.ones(len(reach)), reach < 2, np.minimum(reach**2 / 2, 2)
-        factors = np.vstack([value, 1j * slope * turns.T])
-        if self.has_swing:
-            # The swing is small, so a constant stands for it.
-            arc = np.minimum(reach, np.pi / 2)
-            factors = np.block([[factors, 0 * factors], [0 * arc, np.cos(arc)]])
-            error = np.concatenate([error, np.sin(arc)])
-        return np.ascontiguousarray(factors), error
+@lru_cache(maxsize=256)
+def _linear_model(turns: bytes, exact_centre: bool, swing: bool) -> tuple[Array, Array, Array]:
+    """Each harmonic's factors (terms, cells) and error (cells,), and the terms' weights in each corner.
+
+    `turns` are the angles (cells, 2) through which the harmonics turn from the centre to the edges. For
+    |theta| <= reach, exp(i theta) is replaced by a + i b theta, where lowering a from 1 halves the error.
+    A harmonic that turns too far is left to E. The terms are H0, G1, G2, at most one more, and E.
+    """
+    angles = np.frombuffer(turns).reshape(-1, 2)
+    reach = np.abs(angles).sum(axis=1)
+    sag = np.sin(reach / 2) ** 2
+    error = np.minimum(np.hypot(sag, reach**3 / (9 * np.sqrt(3))), 1)
+    factors = np.vstack([1 - sag, 1j * np.sinc(reach / np.pi) * angles.T]) * (error < 1)
+    weights = [(1.0,), (-1.0, 1.0), (-1.0, 1.0)]
+    if exact_centre:
+        # H0 is H at the centre, and a term of its own lowers a.
+        factors = np.vstack([np.ones(len(reach)), factors[1:], factors[0] - 1])
+        weights.append((1.0,))
+    elif swing:
+        # The swing is small, so a constant stands for it.
+        arc = np.minimum(reach, np.pi / 2)
+        factors = np.block([[factors, 0 * factors], [0 * arc, np.cos(arc)]])
+        error = np.concatenate([error, np.sin(arc)])
+        weights.append((-1.0, 1.0))
+    return np.ascontiguousarray(factors), error, np.array(list(product(*weights, (1.0,))))

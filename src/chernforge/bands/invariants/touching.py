@@ -8,6 +8,7 @@ from chernforge.bands.invariants.harmonics import Harmonics, adjoint
 TOUCHING = 1e-9
 """Bands touch where their gap is under this share of the summed |hoppings|."""
 STEPS = 60
+MOST_STALLS = 5
 LONGEST_STEP = 0.1
 
 
@@ -21,10 +22,11 @@ def bands_touch(harmonics: Harmonics, cut: int, starts: Array) -> Array:
     k, best, step = starts.copy(), np.full(len(starts), np.inf), np.zeros_like(starts)
     stalls = np.zeros(len(starts), dtype=int)
     for _ in range(STEPS):
-        if not len(active := np.flatnonzero((best > threshold) & (stalls < 5))):
+        if not len(active := np.flatnonzero((best > threshold) & (stalls < MOST_STALLS))):
             break
-        gap, onward = _gap_and_step(harmonics[active], cut, k[active] + step[active])
+        gap, onward, foreseen = _gap_and_step(harmonics[active], cut, k[active] + step[active])
         stalls[active] = np.where(gap < 0.9 * best[active], 0, stalls[active] + 1)
+        stalls[active[foreseen > 0.95 * gap]] = MOST_STALLS
         better = gap < best[active]
         moved = active[better]
         k[moved] += step[moved]
@@ -33,7 +35,8 @@ def bands_touch(harmonics: Harmonics, cut: int, starts: Array) -> Array:
     return best <= threshold
 
 
-def _gap_and_step(harmonics: Harmonics, cut: int, k: Array) -> tuple[Array, Array]:
+def _gap_and_step(harmonics: Harmonics, cut: int, k: Array) -> tuple[Array, Array, Array]:
+    """The gap at k, the step from there, and the gap that the linear model foresees after it."""
     factors = np.vstack([np.ones(len(harmonics.cells)), 2j * np.pi * harmonics.cells.T])
     terms = harmonics.series(factors * harmonics.phases(k)[:, None])
     levels, vectors = np.linalg.eigh(terms[:, 0])
@@ -42,4 +45,6 @@ def _gap_and_step(harmonics: Harmonics, cut: int, k: Array) -> tuple[Array, Arra
     mixing, splitting = slopes[..., 0, 1], (slopes[..., 1, 1] - slopes[..., 0, 0]).real / 2
     jacobian = np.stack([splitting, mixing.real, mixing.imag], axis=1)
     step = -np.linalg.pinv(jacobian, rcond=1e-9)[..., 0] * gap[:, None] / 2
-    return gap, step * LONGEST_STEP / np.maximum(np.abs(step).max(axis=1, keepdims=True), LONGEST_STEP)
+    foreseen = np.sqrt(np.maximum(gap * (gap + 2 * (splitting * step).sum(axis=1)), 0))
+    shortening = LONGEST_STEP / np.maximum(np.abs(step).max(axis=1, keepdims=True), LONGEST_STEP)
+    return gap, step * shortening, foreseen

@@ -11,7 +11,8 @@ import numpy as np
 from numba import njit
 
 from chernforge.arrays import Array
-from chernforge.bands.invariants.harmonics import Family
+from chernforge.bands.invariants.compiled import inline, inline_fast
+from chernforge.bands.invariants.harmonics import TO_PAULI, Family
 
 Point = tuple[float, float, float]
 Quad = tuple[Point, Point, Point, Point]
@@ -41,9 +42,7 @@ def _tables(family: Family) -> tuple[Array, Array, tuple[int, int]]:
     """The map from coefficients to the cosine and sine terms of d, and those waves on the first mesh."""
     terms = np.eye(family.terms)
     t = family.matrices(np.stack([terms, 1j * terms], axis=1).reshape(2 * family.terms, family.terms))
-    d = np.stack(
-        [t[..., 0, 1] + t[..., 1, 0], 1j * (t[..., 0, 1] - t[..., 1, 0]), t[..., 0, 0] - t[..., 1, 1]], -1
-    )
+    d = (t.view(float).reshape(-1, 8) @ TO_PAULI).reshape(len(t), len(family.cells), 2, 4)[..., 1:]
     # Seen along a generic ray, the symmetry of a model puts no crossing on an edge.
     rotation = np.linalg.qr(np.sin(np.arange(1, 10) ** 2).reshape(3, 3)).Q
     d = d @ (rotation * np.linalg.det(rotation))
@@ -51,7 +50,7 @@ def _tables(family: Family) -> tuple[Array, Array, tuple[int, int]]:
     # Both edges of the zone are included, and the count is padded for vector instructions.
     y, x = np.divmod(np.arange(((columns + 1) * (rows + 1) + 16) // 16 * 16), columns + 1)
     angles = 2 * np.pi * (family.cells @ np.array([x / columns, y / rows]) % 1)
-    to_series = np.concatenate([d.real, -d.imag], axis=-1).reshape(len(d), 6 * len(family.cells))
+    to_series = d.reshape(len(d), 6 * len(family.cells))
     return to_series, np.stack([np.cos(angles), np.sin(angles)], axis=1), (columns, rows)
 
 
@@ -119,7 +118,7 @@ def _prove(
         degree[sample], proved[sample] = north, splits < MOST_SPLITS and north == -south
 
 
-@njit(fastmath={"contract"}, error_model="numpy", forceinline=True)
+@inline_fast
 def _normalise(series: Array, sample: int, cells: Array, width: int, height: int, terms: Array) -> float:
     """Fill `terms` at unit scale; return a first cell's interpolation error, sum_i h_i^2 max|d_ii| / 8."""
     total = 1e-300
@@ -136,7 +135,7 @@ def _normalise(series: Array, sample: int, cells: Array, width: int, height: int
     return error * (2 * np.pi / FINEST) ** 2 / 8
 
 
-@njit(fastmath=True, forceinline=True)
+@inline_fast
 def _first_mesh(
     terms: Array, waves: Array, shape: tuple[int, int], error: float, mesh: Array, busy: Array
 ) -> None:
@@ -158,7 +157,7 @@ def _first_mesh(
         busy[p] = 1.0 if (around_x & around_y) | (not clear) else 0.0
 
 
-@njit(forceinline=True)
+@inline
 def _settle(
     quad: Quad, error: float, place: tuple[int, int, int], corners: Array, places: Array, top: int
 ) -> tuple[int, int, int]:
@@ -180,21 +179,21 @@ def _settle(
     return (turns, 0, 0) if normal[2] > 0 else (0, turns, 0)
 
 
-@njit(forceinline=True)
+@inline
 def _clears(quad: Quad, normal: Point, error: float) -> bool:
     a, b, c, d = quad
     least = min(min(_dot(a, normal), _dot(b, normal)), min(_dot(c, normal), _dot(d, normal)))
     return least * abs(least) > error * error * _dot(normal, normal) + 1e-200
 
 
-@njit(forceinline=True)
+@inline
 def _crossing(a: Point, b: Point) -> int:
     """+1 if the segment, seen from above, crosses the positive x axis anticlockwise, and -1 if clockwise."""
     rise, turn = int(b[1] > 0) - int(a[1] > 0), a[0] * b[1] - a[1] * b[0]
     return rise * (rise * turn > 0)
 
 
-@njit(fastmath={"contract"}, forceinline=True)
+@inline_fast
 def _d(terms: Array, cells: Array, circle: Array, x: int, y: int) -> Point:
     dx, dy, dz = terms[0, 0], terms[0, 1], terms[0, 2]
     for r in range(1, len(cells)):
@@ -207,32 +206,32 @@ def _d(terms: Array, cells: Array, circle: Array, x: int, y: int) -> Point:
     return dx, dy, dz
 
 
-@njit(forceinline=True)
+@inline
 def _at(mesh: Array, point: int) -> Point:
     return mesh[0, point], mesh[1, point], mesh[2, point]
 
 
-@njit(forceinline=True)
+@inline
 def _corner(corners: Array, cell: int, corner: int) -> Point:
     return corners[cell, corner, 0], corners[cell, corner, 1], corners[cell, corner, 2]
 
 
-@njit(forceinline=True)
+@inline
 def _sum(quad: Quad) -> Point:
     a, b, c, d = quad
     return a[0] + b[0] + c[0] + d[0], a[1] + b[1] + c[1] + d[1], a[2] + b[2] + c[2] + d[2]
 
 
-@njit(forceinline=True)
+@inline
 def _minus(a: Point, b: Point) -> Point:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
-@njit(forceinline=True)
+@inline
 def _dot(a: Point, b: Point) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@njit(forceinline=True)
+@inline
 def _cross(a: Point, b: Point) -> Point:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

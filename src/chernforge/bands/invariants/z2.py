@@ -9,7 +9,7 @@ import numpy as np
 
 from chernforge.arrays import Array
 from chernforge.bands.invariants.atlas import Atlas, batches, cover, smaller_side
-from chernforge.bands.invariants.flux import face_flux, faces_of, triangle_flux
+from chernforge.bands.invariants.flux import face_flux, faces_of, overlap, triangle_flux
 from chernforge.bands.invariants.harmonics import Family, Harmonics
 from chernforge.bands.invariants.outcomes import Outcome
 from chernforge.bands.invariants.patches import Patches, first_mesh
@@ -60,14 +60,10 @@ def _parity(atlas: Atlas, even: Harmonics, operators: Array, cut: int, mesh: tup
 
     ends = np.flatnonzero(~inside & ~on_path)
     kramers = _kramers_frames(even[sample[ends]], operators[sample[ends]], np.column_stack([x, y])[ends], cut)
-    frames = np.concatenate([kramers, frames[faces[ends].T.ravel()]])
-    centre, sw, se, nw, ne = np.arange(len(frames)).reshape(5, -1)
-    start = x[ends] == 0
-    flank = np.where(start, (centre, nw, sw), (centre, se, ne))
-    turns[ends] = triangle_flux(frames, np.column_stack([centre, ne, nw])) + triangle_flux(
-        frames, flank.T.copy()
-    )
-    turns[ends] -= 2 * _link_phase(*frames[np.where(start, (centre, ne), (nw, centre))])
+    sw, se, nw, ne = frames[faces[ends].T]
+    at_start = triangle_flux(kramers, nw, sw) - 2 * _link_phase(kramers, ne)
+    at_end = triangle_flux(kramers, se, ne) - 2 * _link_phase(nw, kramers)
+    turns[ends] = triangle_flux(kramers, ne, nw) + np.where(x[ends] == 0, at_start, at_end)
 
     total = np.bincount(sample, np.where(side < 0, -turns, turns), len(even))
     return np.rint(total / (2 * np.pi)).astype(np.int64) % 2
@@ -108,4 +104,4 @@ def _kramers_frames(even: Harmonics, operators: Array, k: Array, cut: int) -> Ar
 
 
 def _link_phase(start: Array, end: Array) -> Array:
-    return np.angle(np.linalg.det(start.conj() @ end.swapaxes(1, 2)))
+    return np.angle(np.linalg.det(overlap(start, end)))

@@ -1,0 +1,14 @@
+"""Decorators for functions that only kernels call.
+
+They allocate nothing, so they go without reference counts, whose atomic updates would dominate inner loops,
+and without the wrappers for Python, which take long to compile.
+"""
+
+from numba import njit
+
+_INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+
+inner = njit(**_INNER)
+inline = njit(forceinline=True, **_INNER)
+inline_fast = njit(forceinline=True, fastmath=True, **_INNER)
+"""For finite numbers, where it does not matter in which order sums are rounded."""
