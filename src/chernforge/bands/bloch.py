@@ -156,35 +156,38 @@ class PlaneWaveStates(BlochStates):
 
     def sampled(self, beside: Self | None = None) -> Sampled:
         reach = max(self.reach, (beside or self).reach)
-        size = int(reach / self.basis.terms.shortest_vector) + 2
-        amplitudes = self._on_grid(size)
-        positions = np.indices((size, size)).reshape(2, -1).T / size
-        phases = np.exp(2j * np.pi * (self.images @ positions.T))
-        return Sampled(amplitudes.reshape(*amplitudes.shape[:3], -1) * phases[:, None, None], positions)
+        return self._on_grid(int(reach / self.basis.terms.shortest_vector) + 2)
 
     def form_factors(self, cluster: Cluster, transfers: Array) -> Array:
-        """One Fourier transform of u_k(r)* u_k'(r) gives the form factors of every zone."""
-        terms = self.basis.terms
+        """One Fourier transform of u_k(r)* u_{k + q}(r) gives the form factors of every q + G."""
+        terms, bands = self.basis.terms, self.vectors.shape[1]
         within = np.linalg.norm(transfers @ terms.lattice.reciprocal, axis=1) <= self.reach
         # The grid is fine enough that no transfer within reach has an alias there.
         size = 4 * (int(self.reach / terms.shortest_vector / 2) + 1)
-        waves, bands = self._on_grid(size), self.vectors.shape[1]
-        conjugates, every_k = waves.conj(), np.arange(cluster.sites)
+        waves, positions = self._on_grid(size)
+        conjugates, turns = waves.conj(), np.exp(-2j * np.pi * (cluster.momenta @ positions.T))
+        classes = cluster.index(transfers)
+        zones = np.rint(transfers - cluster.momenta[classes]).astype(np.int64) % size @ [size, 1]
         factors = np.zeros((len(transfers), cluster.sites, bands, bands), dtype=complex)
-        classes = np.where(within, cluster.index(transfers), -1)
         for q in np.unique(classes[within]):
-            ends, chosen = cluster.add[q], classes == q
-            spectrum = np.fft.fft2(np.einsum("kfcxy,kgcxy->kfgxy", conjugates, waves[ends]))
-            zones = np.rint(self.images - self.images[ends] + transfers[chosen, None]).astype(np.int64) % size
-            factors[chosen] = spectrum[every_k, :, :, zones[..., 0], zones[..., 1]]
+            chosen = np.flatnonzero(within & (classes == q))
+            products = np.einsum("kfcr,kgcr->kfgr", conjugates, waves[cluster.add[q]]) * turns[q]
+            spectrum = np.fft.fft2(products.reshape(-1, size, size)).reshape(products.shape)
+            factors[chosen] = np.moveaxis(spectrum.take(zones[chosen], axis=-1), -1, 0)
         return factors
 
-    def _on_grid(self, size: int) -> Array:
-        """u at `images`, (k, bands, components, size, size), normalised over the grid."""
+    def _on_grid(self, size: int) -> Sampled:
         axes = [np.unique(self.waves[:, axis]) for axis in range(2)]
         box = self.vectors[:, :, np.lexsort(self.waves.T[::-1])].transpose(0, 1, 3, 2)
-        first, second = (np.exp(2j * np.pi / size * np.outer(np.arange(size), steps)) for steps in axes)
-        return first @ box.reshape(*box.shape[:3], len(axes[0]), -1) @ (second.T / size)
+        along = 2j * np.pi / size * np.arange(size)[:, None]
+        first, second = (
+            np.exp(along * steps) * np.exp(along * image[:, None, None, None, None])
+            for steps, image in zip(axes, self.images.T, strict=True)
+        )
+        amplitudes = first @ box.reshape(*box.shape[:3], len(axes[0]), -1) @ (second.swapaxes(-1, -2) / size)
+        return Sampled(
+            amplitudes.reshape(*box.shape[:3], -1), np.indices((size, size)).reshape(2, -1).T / size
+        )
 
 
 def bloch_states(model: TightBinding | Continuum, k: Array, bands: range) -> BlochStates:

@@ -142,7 +142,7 @@ class Coupling:
         i, j, cells, strengths = self._bonds(positions)
         phases = np.exp(2j * np.pi * (transfers @ (positions[i] - positions[j] - cells).T))
         sums = np.zeros((len(transfers), len(positions), len(positions)), dtype=complex)
-        np.add.at(sums, (slice(None), i, j), strengths * phases)
+        np.add.at(sums.transpose(1, 2, 0), (i, j), (strengths * phases).T)
         return sums + sums.conj().swapaxes(1, 2)
 
     def _bonds(self, positions: Array) -> tuple[Array, Array, Array, Array]:
@@ -153,7 +153,7 @@ class Coupling:
             return model.bonds.i, model.bonds.j, model.bonds.cell, model.amplitudes(model.bonds).real
         energies = self.interaction.energies(self._scope)
         shells = neighbour_shells(model.lattice, positions, len(energies) - 1)
-        rows = [(site, site, (0, 0), energies[0] / 2) for site in range(len(positions))]
+        rows: list[tuple] = [(site, site, (0, 0), energies[0] / 2) for site in range(len(positions))]
         rows += [
             (*pair, energy) for shell, energy in zip(shells, energies, strict=True) for pair in shell.pairs
         ]

@@ -1,7 +1,7 @@
 """The one type that the many-body layer takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -22,7 +22,7 @@ class States(Protocol):
 class ProjectedBand:
     """One or several bands on a cluster, with the interaction projected onto them.
 
-        H = sum_{k, f} energies[k, f] n_{k f}
+        H = sum_{k, f, g} one_body[k, f, g] a^dagger_{k f} a_{k g}
             + 1/2 sum_{q, c, d} interaction[q, c, d] :rho_{q c} rho_{q d}^dagger:
 
         rho_{q c} = sum_{k, f, g} form_factors[q, c, k, f, g] a^dagger_{k f} a_{k + q, g}
@@ -42,6 +42,8 @@ class ProjectedBand:
     """(transfers, channels, sites, flavours, flavours)"""
     interaction: Array
     """(transfers, channels, channels), Hermitian in the channels: V(q) over the cluster's area."""
+    hybridisation: Array | None = None
+    """(sites, flavours, flavours): one-body terms between different flavours, as among Hartree-Fock bands."""
     accuracy: float = 0.0
     """The error that cutoffs are estimated to leave in a many-body energy."""
     species: int = 1
@@ -54,6 +56,16 @@ class ProjectedBand:
     @property
     def flavours(self) -> int:
         return self.energies.shape[1]
+
+    @property
+    def one_body(self) -> Array:
+        """(sites, flavours, flavours): the energies on the diagonal, and the hybridisation off it."""
+        diagonal = self.energies[:, :, None] * np.eye(self.flavours, dtype=complex)
+        return diagonal if self.hybridisation is None else diagonal + self.hybridisation
+
+    def with_one_body(self, one_body: Array) -> "ProjectedBand":
+        energies = np.einsum("kff->kf", one_body).real
+        return replace(self, energies=energies, hybridisation=one_body * (1 - np.eye(energies.shape[1])))
 
     def overlaps(self, other: "ProjectedBand") -> Array:
         """<u_{k f}|u'_{k g}> (sites, flavours, flavours) with the same bands at another twist."""

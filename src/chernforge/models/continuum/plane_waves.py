@@ -80,7 +80,7 @@ class PlaneWaves:
         terms = self.terms
         values = np.empty((len(momenta), len(terms.typical), len(self.waves)), dtype=complex)
         values[:] = terms.typical[:, None]
-        for link in np.flatnonzero(terms.varies):
+        for link in np.flatnonzero(terms.varies).tolist():
             component = terms.links.j[link]
             kept = inside[:, :, component]
             values[:, link][kept] = terms.amplitude(link, momenta[:, :, component][kept])

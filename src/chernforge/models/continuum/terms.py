@@ -80,7 +80,7 @@ class Terms:
         links, size = self.links, len(self.centres)
         momentum = FAR * self.shortest_vector * np.array([np.cos(1.0), np.sin(1.0)])
         kinetic = np.zeros((size, size), dtype=complex)
-        for link in np.flatnonzero(np.abs(self.kicks).max(axis=1) < 1e-9 * self.shortest_vector):
+        for link in np.flatnonzero(np.abs(self.kicks).max(axis=1) < 1e-9 * self.shortest_vector).tolist():
             kinetic[links.i[link], links.j[link]] += self.amplitude(link, momentum)
         kinetic += np.conj(kinetic - np.diag(np.diag(kinetic))).T
         energies, vectors = np.linalg.eigh(kinetic)
