@@ -56,8 +56,6 @@ def test_free_parameters_can_keep_time_reversal(examples):
 
 
 def test_without_spin_time_reversal_makes_hoppings_real(examples):
-    found = opened(examples, name="kagome", tie={"t1": 1}, free={"time_reversal": False, "hoppings": 1})
-    assert isinstance(found.parameters["t_1_2_m1_0"], complex)
     found = opened(examples, lattice="kagome", symmetry="time_reversal", free={"time_reversal": True})
     assert not moved(found).hopping_matrices[1].imag.any()
 

@@ -78,6 +78,12 @@ def test_gzip(read):
     assert found.lattice.vectors == pytest.approx(twin.CELL)
 
 
+@pytest.mark.parametrize("name", ["x_hr.dat.up", "X_HR.DAT", "x_hr.txt", "hamiltonian.dat"])
+def test_renamed_files_are_recognised(tmp_path, name):
+    (tmp_path / name).write_text(HR)
+    assert model(tmp_path / name).energies(K) == pytest.approx(twin.energies(MATRICES, K))
+
+
 def test_a_script_may_swap_the_index_order_and_write_spare_ones(read):
     matrices = twin.random_matrices(2, seed=2, reach=(1, 0, 0))
     title, size, count, _, *rows = twin.hr(matrices).splitlines()

@@ -21,7 +21,8 @@ _NAME = re.compile(r"(?P<seed>.*?)(?:_hr|_tb)?\.dat(?:\.gz)?", re.IGNORECASE | r
 
 
 def is_wannier90(path: Path) -> bool:
-    return _NAME.fullmatch(path.name) is not None
+    is_renamed = path.suffix.lower() != ".toml" and re.search("_(hr|tb)", path.name.lower())
+    return bool(_NAME.fullmatch(path.name) or is_renamed)
 
 
 def read_wannier90(path: Path | str) -> TightBinding:

@@ -58,7 +58,7 @@ def honeycomb() -> TightBinding:
 
 
 def kagome() -> TightBinding:
-    """The kagome lattice with complex first and second hoppings; its lowest band has |C| = 1."""
+    """The kagome lattice with complex first and second hoppings; its lowest band has C = -1."""
     nearest = [("A", "B", (0, 0)), ("B", "C", (0, 0)), ("C", "A", (0, 0))]
     nearest += [("A", "B", (-1, 0)), ("B", "C", (1, -1)), ("C", "A", (0, 1))]
     second = [("A", "B", (0, -1)), ("B", "C", (1, 0)), ("C", "A", (-1, 1))]
