@@ -31,7 +31,7 @@ def _not_boolean(value: Any) -> Any:
 
 Count = Annotated[int, Field(ge=1, le=MOST_SAMPLES), BeforeValidator(_not_boolean)]
 Seed = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
-Radius = Annotated[float, Field(ge=0), BeforeValidator(read_real)]
+Radius = Annotated[float, Field(ge=0, le=1e100), BeforeValidator(read_real)]
 
 
 class Disc(Table):

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from chernforge.arrays import Array, Samples
 from chernforge.files import Files
@@ -28,7 +28,8 @@ LARGEST_CHUNK_BYTES = 32_000_000
 BYTES_PER_DIAGONALIZATION = 2000
 
 
-class Computed(NamedTuple):
+@dataclass(frozen=True)
+class Computed:
     name: str
     content: Any
     count: int

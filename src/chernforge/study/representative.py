@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.models.model import Model
 from chernforge.models.parameters import write_values
 from chernforge.store.columns import decoded
 from chernforge.store.results import Results
@@ -18,20 +19,21 @@ SAMPLES_PER_CANDIDATE = 50
 def representative(study: Study, results: Results, classes: Any, threads: int, device: str) -> dict[str, Any]:
     """The best sample of the most telling class, with its results and, if it has one, its whole spectrum."""
     diagonalized = results.selected()
+    gaps: dict[str, Any] = {}
     if len(diagonalized):
-        number, gaps = _most_robust(results, diagonalized), {}
+        number = _most_robust(results, diagonalized)
     else:
         number, gaps = _widest_gap(study, results, classes)
     row = results.read(numbers=np.array([number]))
-    model = study.model.at(row.samples, 0)
-    found = {
+    varied = {name: values[0].item() for name, values in row.samples.items()}
+    found: dict[str, Any] = {
         "sample": number,
-        "parameters": write_values(model.parameters),
+        "parameters": write_values({**study.model.parameters, **varied}),
         "bands": _bands(study),
         "results": {name: decoded(column)[0] for name, column in row.columns.items()} | gaps,
     }
     if len(diagonalized) and np.isfinite(found["results"].get("ground_energy", np.nan)):
-        found |= _spectra(study, model, threads, device)
+        found |= _spectra(study, study.model.set(**varied), threads, device)
     return found
 
 
@@ -74,7 +76,7 @@ def _widest_gap(study: Study, results: Results, classes: Any) -> tuple[int, dict
     return int(numbers[best]), {name: values[best] for name, values in gaps.items()}
 
 
-def _spectra(study: Study, model: Any, threads: int, device: str) -> dict[str, Any]:
+def _spectra(study: Study, model: Model, threads: int, device: str) -> dict[str, Any]:
     from chernforge.label.manybody import diagonalize
 
     assert study.manybody is not None

@@ -7,7 +7,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from chernforge.errors import InputError
+from chernforge.errors import InputError, require_extra
 from chernforge.files import Files
 from chernforge.resources import available_cores
 from chernforge.store.folder import check_folder, check_space, claim, describe_size, new_manifest
@@ -44,6 +44,8 @@ def run(
     threads = available_cores() if threads is None else threads
     if threads < 1 or device not in ("cpu", "cuda"):
         raise InputError("threads must be 1 or more, and the device 'cpu' or 'cuda'")
+    if device == "cuda" and scheduler is None:
+        require_extra("gpu", "cupy")
     folder = Path(out).expanduser()
     manifest = new_manifest(
         study.title, study.model.document(), study.tables(), study.plan.names, study.plan.count
