@@ -7,7 +7,7 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.bands.invariants.harmonics import Family, Harmonics
 from chernforge.bands.invariants.outcomes import Outcome
-from chernforge.bands.invariants.patches import Patches, Surveyor
+from chernforge.bands.invariants.patches import Patches, Surveyor, first_mesh
 from chernforge.bands.invariants.touching import bands_touch
 
 FRAME_BYTES = 2**28
@@ -36,6 +36,11 @@ class Atlas:
 def batches(family: Family, count: int, budget: int) -> list[slice]:
     step = max(1, FRAME_BYTES // (8 * family.orbitals**2 * budget))
     return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def proof_mesh(family: Family) -> tuple[int, int]:
+    """The first mesh, finer for more orbitals since their gaps are smaller."""
+    return first_mesh(family.reach, min(max(2 * family.orbitals - 2, 6), 12))
 
 
 def smaller_side(cut: int, orbitals: int) -> range:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.bands.invariants.atlas import batches, cover, smaller_side
+from chernforge.bands.invariants.atlas import batches, cover, proof_mesh, smaller_side
 from chernforge.bands.invariants.flux import face_flux, faces_of
 from chernforge.bands.invariants.harmonics import Family
 from chernforge.bands.invariants.outcomes import Outcome
-from chernforge.bands.invariants.patches import Patches, first_mesh
+from chernforge.bands.invariants.patches import Patches
 from chernforge.bands.invariants.touching import bands_touch
 from chernforge.bands.invariants.two_band import degrees
 
@@ -40,7 +40,7 @@ def _two_bands(family: Family, coefficients: Array, cut: int, budget: int) -> tu
 
 def _below_cut(family: Family, coefficients: Array, cut: int, budget: int) -> tuple[Array, Array]:
     chern, outcome = np.zeros(len(coefficients), np.int64), np.zeros(len(coefficients), np.int8)
-    mesh = first_mesh(family.reach, 8)
+    mesh = proof_mesh(family)
     # With A = i<u|du>, the phase of a link is minus the Berry phase.
     sign = -1 if smaller_side(cut, family.orbitals).start == 0 else 1
     for batch in batches(family, len(coefficients), budget):

@@ -23,15 +23,24 @@ Complex = tuple[Real, Real]
 
 
 @inline
-def load_centres(work: Array, slot: int, sample: Array, centre: Array, start: int) -> int:
-    """Put the centres of the next patches of one sample into `slot`, and return how many there are."""
-    count = 1
-    while count < LANES and start + count < len(sample) and sample[start + count] == sample[start]:
-        count += 1
+def deal(work: Array, slot: int, sample: Array, centre: Array, cursor: Array, patch: Array) -> bool:
+    """Give each lane its next `patch`, with the centre in `slot`; False when none is left.
+
+    `cursor` starts at zero and holds the range of one sample's patches and the step within it. Each lane
+    walks through a run of that range, so that its patches are mostly neighbours. Spare lanes repeat one.
+    """
+    cursor[2] += 1
+    if cursor[2] * LANES >= cursor[1] - cursor[0]:
+        cursor[0], cursor[2] = cursor[1], 0
+        while cursor[1] < len(sample) and sample[cursor[1]] == sample[cursor[0]]:
+            cursor[1] += 1
+    if cursor[0] == len(sample):
+        return False
+    run = (cursor[1] - cursor[0] + LANES - 1) // LANES
     for lane in range(LANES):
-        patch = start + min(lane, count - 1)
-        work[SLOT * slot + lane], work[SLOT * slot + LANES + lane] = centre[patch, 0], centre[patch, 1]
-    return count
+        patch[lane] = n = min(cursor[0] + lane * run + cursor[2], cursor[1] - 1)
+        work[SLOT * slot + lane], work[SLOT * slot + LANES + lane] = centre[n, 0], centre[n, 1]
+    return True
 
 
 @njit(nogil=True)
@@ -81,16 +90,21 @@ def phase(turns: Real) -> Complex:
     return cosine * cosine - sine * sine, (cosine + cosine) * sine
 
 
-@inner
-def diagonalize(work: Array, matrix: int, vectors: int, n: int, cut: int, slack: float) -> None:
-    """Jacobi's method on a Hermitian matrix, whose diagonal ends up ascending. Row i of `vectors` is state i.
-
-    With `slack`, it stops once the squared norm of the entries across `cut` is that share of the squared gap.
-    """
-    zero = constant(0.0)
+@inline
+def set_identity(work: Array, matrix: int, n: int) -> None:
     for i in range(n):
         for j in range(n):
-            put(work, vectors + i * n + j, (constant(1.0 * (i == j)), zero))
+            put(work, matrix + i * n + j, (constant(1.0 * (i == j)), constant(0.0)))
+
+
+@inner
+def diagonalize(work: Array, matrix: int, vectors: int, n: int, cut: int, slack: float) -> None:
+    """Jacobi's method on a Hermitian matrix, given in the basis of the rows of `vectors`, which turn along.
+
+    The diagonal ends up ascending. With `slack`, it stops once the squared norm of the entries across
+    `cut` is that share of the squared gap.
+
+    """
     for _ in range(MOST_SWEEPS):
         for p in range(n):
             for q in range(p + 1, n):

@@ -12,16 +12,19 @@ from chernforge.bands.invariants.lanes import (
     add_product,
     change_basis,
     constant,
+    deal,
     diagonalize,
     get,
-    load_centres,
     phase,
     put,
+    set_identity,
     top_bound,
     workspace,
 )
 from chernforge.simd import maximum, store
 
+FRESH_START = 32
+"""A patch starts from its neighbour's eigenvectors, but not for so long that rounding builds up."""
 PROOF_SLACK = 0.03
 """A proof holds for any frame, so H0 is diagonalized only roughly."""
 
@@ -45,39 +48,39 @@ def survey_small(
     n, terms = levels.shape[1], corners.shape[1]
     vectors, scratch, spare = terms * n * n, (terms + 1) * n * n, (terms + 2) * n * n
     work = workspace(spare + 1 + len(factors) * len(cells))
-    start = 0
-    while start < len(sample):
-        count = load_centres(work, spare, sample, centre, start)
-        _sum_series(work, spare, cells, factors, waves, envelope, sample[start])
+    cursor, patch = np.zeros(3, np.int64), np.zeros(LANES, np.int64)
+    while deal(work, spare, sample, centre, cursor, patch):
+        _sum_series(work, spare, cells, factors, waves, envelope, sample[patch[0]])
+        if cursor[2] % FRESH_START:
+            change_basis(work, 0, vectors, scratch, n, 0, n)
+        else:
+            set_identity(work, vectors, n)
         diagonalize(work, 0, vectors, n, cuts[0], PROOF_SLACK if frames.shape[1] else 0.0)
         for term in range(1, terms):
             change_basis(work, term * n * n, vectors, scratch, n, cuts[0], cuts[-1])
-        _bound(work, n, corners, cuts, bounds, start, count)
-        for lane in range(count):
+        _bound(work, n, corners, cuts, bounds, patch)
+        for lane in range(LANES):
             for i in range(n):
-                levels[start + lane, i] = work[SLOT * i * (n + 1) + lane]
+                levels[patch[lane], i] = work[SLOT * i * (n + 1) + lane]
             for state in range(frames.shape[1]):
                 for i in range(n):
                     at = SLOT * (vectors + (first_state + state) * n + i) + lane
-                    frames[start + lane, state, i] = complex(work[at], work[at + LANES])
-        start += count
+                    frames[patch[lane], state, i] = complex(work[at], work[at + LANES])
 
 
 @njit(cache=True, nogil=True)
-def bound_large(matrices: Array, corners: Array, cuts: Array, bounds: Array) -> None:
-    """Bound patches whose terms, (terms, patches, orbitals, orbitals), are already in the basis of H0."""
-    terms, patches, n, _ = matrices.shape
+def bound_large(matrices: Array, corners: Array, cuts: Array, bounds: Array, patch: Array) -> None:
+    """Bound up to `LANES` patches whose terms, (terms, patches, orbitals, orbitals), are in the basis of H0."""
+    terms, n = len(matrices), matrices.shape[2]
     work = workspace((terms + 2) * n * n + 1)
-    for start in range(0, patches, LANES):
-        count = min(LANES, patches - start)
-        for term in range(terms):
-            for i in range(n):
-                for j in range(i, n):
-                    at = SLOT * ((term * n + i) * n + j)
-                    for lane in range(count):
-                        entry = matrices[term, start + lane, i, j]
-                        work[at + lane], work[at + LANES + lane] = entry.real, entry.imag
-        _bound(work, n, corners, cuts, bounds, start, count)
+    for term in range(terms):
+        for i in range(n):
+            for j in range(i, n):
+                at = SLOT * ((term * n + i) * n + j)
+                for lane in range(len(patch)):
+                    entry = matrices[term, lane, i, j]
+                    work[at + lane], work[at + LANES + lane] = entry.real, entry.imag
+    _bound(work, n, corners, cuts, bounds, patch)
 
 
 @inline
@@ -108,7 +111,7 @@ def _sum_series(
 
 
 @inner
-def _bound(work: Array, n: int, corners: Array, cuts: Array, bounds: Array, start: int, count: int) -> None:
+def _bound(work: Array, n: int, corners: Array, cuts: Array, bounds: Array, patch: Array) -> None:
     """Fill `bounds` with the worst over the corners of minus the gap, the ceiling and minus the floor."""
     for column in range(len(cuts)):
         overlap = below = above = constant(-np.inf)
@@ -123,9 +126,9 @@ def _bound(work: Array, n: int, corners: Array, cuts: Array, bounds: Array, star
         at = (corners.shape[1] + 1) * n * n
         put(work, at, (overlap, below))
         store(work, SLOT * (at + 1), above)
-        for lane in range(count):
+        for lane in range(len(patch)):
             for kind in range(3):
-                bounds[start + lane, column, kind] = -work[SLOT * at + kind * LANES + lane]
+                bounds[patch[lane], column, kind] = -work[SLOT * at + kind * LANES + lane]
 
 
 @inline

@@ -1,6 +1,6 @@
 """Rectangular patches of the zone, and bounds on the bands that hold throughout a patch.
 
-On a patch, with x and y in [-1, 1], H(k) lies within +-E of a linear model H0 + x G1 + y G2. Split the
+On a patch, with x and y in [-1, 1], H(k) lies within +-E of H0 + x G1 + y G2 + x y G12. Split the
 eigenvectors of H0 at a cut into a lower and an upper set. By Cauchy's interlacing, the bands below the cut
 lie under the largest eigenvalue of the lower diagonal block of H(k), and those above it over the least one
 of the upper block. Both bounds are convex in H, so they are at their worst in a corner.
@@ -100,7 +100,7 @@ class Surveyor:
     def __call__(self, patches: Patches) -> Survey:
         parts, size, count = self.parts, self.parts.orbitals, len(patches)
         turns = 2 * np.pi * self.harmonics.cells * patches.half_width
-        factors, error, corners = _linear_model(turns.tobytes(), not self.states, self.has_swing)
+        factors, error, corners = _bilinear_model(turns.tobytes(), not self.states, self.has_swing)
         found = Survey(
             levels=np.empty((count, size)),
             bounds=np.empty((count, len(self.cuts), 3)),
@@ -118,14 +118,14 @@ class Surveyor:
             return found
         for sample, first, number in zip(*np.unique(patches.sample, True, return_counts=True), strict=True):
             for start in range(first, first + number, LANES):
-                part = slice(start, min(start + LANES, first + number))
+                part = np.arange(start, min(start + LANES, first + number))
                 weights = factors[:, None] * parts.phases(patches.centre[part])
                 matrices = self._diagonalized(sample, weights, envelope[sample], found, part)
-                bound_large(matrices, corners, self.cuts, found.bounds[part])
+                bound_large(matrices, corners, self.cuts, found.bounds, part)
         return found
 
     def _diagonalized(
-        self, sample: int, weights: Array, envelope: Array, found: Survey, part: slice
+        self, sample: int, weights: Array, envelope: Array, found: Survey, part: Array
     ) -> Array:
         """The terms of some patches in the basis of H0, by LAPACK. Fills in their levels and frames."""
         size, waves = self.parts.orbitals, self.parts.waves[sample : sample + 1]
@@ -145,27 +145,28 @@ class Surveyor:
 
 
 @lru_cache(maxsize=256)
-def _linear_model(turns: bytes, exact_centre: bool, swing: bool) -> tuple[Array, Array, Array]:
+def _bilinear_model(turns: bytes, exact_centre: bool, swing: bool) -> tuple[Array, Array, Array]:
     """Each harmonic's factors (terms, cells) and error (cells,), and the terms' weights in each corner.
 
-    `turns` are the angles (cells, 2) through which the harmonics turn from the centre to the edges. For
-    |theta| <= reach, exp(i theta) is replaced by a + i b theta, where lowering a from 1 halves the error.
-    A harmonic that turns too far is left to E. The terms are H0, G1, G2, at most one more, and E.
+    `turns` are the angles (cells, 2) through which the harmonics turn from the centre to the edges. Along
+    each axis, exp(i theta) is replaced by a + i b theta, where lowering a from 1 halves the error. A
+    harmonic that turns too far is left to E. The terms are H0, G1, G2, G12, at most one more, and E.
     """
-    angles = np.frombuffer(turns).reshape(-1, 2)
-    reach = np.abs(angles).sum(axis=1)
-    sag = np.sin(reach / 2) ** 2
-    error = np.minimum(np.hypot(sag, reach**3 / (9 * np.sqrt(3))), 1)
-    factors = np.vstack([1 - sag, 1j * np.sinc(reach / np.pi) * angles.T]) * (error < 1)
-    weights = [(1.0,), (-1.0, 1.0), (-1.0, 1.0)]
+    angles = np.frombuffer(turns).reshape(-1, 2).T
+    sag = np.sin(np.minimum(np.abs(angles), np.pi) / 2) ** 2
+    errors = np.hypot(sag, np.abs(angles) ** 3 / (9 * np.sqrt(3)))
+    error = np.minimum(errors[0] + errors[1] + errors[0] * errors[1], 1)
+    (a1, a2), (b1, b2) = 1 - sag, 1j * np.sin(angles)
+    factors = np.array([a1 * a2, b1 * a2, a1 * b2, b1 * b2]) * (error < 1)
+    corners = np.array([(1, x, y, x * y) for x, y in product((-1.0, 1.0), repeat=2)])
     if exact_centre:
         # H0 is H at the centre, and a term of its own lowers a.
-        factors = np.vstack([np.ones(len(reach)), factors[1:], factors[0] - 1])
-        weights.append((1.0,))
+        factors = np.vstack([np.ones(len(error)), factors[1:], factors[0] - 1])
+        corners = np.insert(corners, 4, 1, axis=1)
     elif swing:
         # The swing is small, so a constant stands for it.
-        arc = np.minimum(reach, np.pi / 2)
+        arc = np.minimum(np.abs(angles).sum(axis=0), np.pi / 2)
         factors = np.block([[factors, 0 * factors], [0 * arc, np.cos(arc)]])
         error = np.concatenate([error, np.sin(arc)])
-        weights.append((-1.0, 1.0))
-    return np.ascontiguousarray(factors), error, np.array(list(product(*weights, (1.0,))))
+        corners = np.vstack([np.insert(corners, 4, sign, axis=1) for sign in (-1, 1)])
+    return np.ascontiguousarray(factors), error, np.column_stack([corners, np.ones(len(corners))])

@@ -8,11 +8,11 @@ time reversal is only approximate, the gap is also proved open all the way from 
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.bands.invariants.atlas import Atlas, batches, cover, smaller_side
+from chernforge.bands.invariants.atlas import Atlas, batches, cover, proof_mesh, smaller_side
 from chernforge.bands.invariants.flux import face_flux, faces_of, overlap, triangle_flux
 from chernforge.bands.invariants.harmonics import Family, Harmonics
 from chernforge.bands.invariants.outcomes import Outcome
-from chernforge.bands.invariants.patches import Patches, first_mesh
+from chernforge.bands.invariants.patches import Patches
 from chernforge.bands.invariants.time_reversal import EXACT, MOST_BROKEN, even_and_odd, find_time_reversal
 
 INVARIANT_MOMENTA = np.array([(0, 0), (0.5, 0), (0, 0.5), (0.5, 0.5)])
@@ -24,7 +24,7 @@ def z2_invariants(
     """Z2, the `Outcome` and the error of time reversal for each row of finite `coefficients`."""
     count = len(coefficients)
     z2, outcome, error = np.zeros(count, np.int64), np.zeros(count, np.int8), np.empty(count)
-    mesh = first_mesh(family.reach, 8)
+    mesh = proof_mesh(family)
     for batch in batches(family, count, budget):
         harmonics = family.harmonics(coefficients[batch])
         operators, error[batch] = find_time_reversal(harmonics)
