@@ -112,8 +112,7 @@ def meet(demands: Sequence[Demand], budget: Budget, tables: Tables | None = None
     sector = demands[0].levels.sector
     iterative = []
     for demand in demands:
-        reach = 6 * (demand.count + len(demand.levels.energies))
-        if sector.space.particles < 2 or sector.dimension <= max(_DENSE_DIMENSION, reach):
+        if _is_small(sector, demand.count + len(demand.levels.energies)):
             _solve_dense(demand.levels, budget)
         else:
             iterative.append(demand)
@@ -140,6 +139,45 @@ def solve_sector(levels: Levels, count: int, budget: Budget) -> Levels:
     return levels
 
 
+def refine(
+    hamiltonian: Hamiltonian, sector: Sector, starts: Sequence[Array], budget: Budget, tolerance: float = 1e-5
+) -> Levels:
+    """The lowest len(starts) levels from nearby vectors, to a residual of `tolerance` times the spread.
+
+    Nothing shows that no other level has come below them; `estimates` holds the next ones that were seen.
+    """
+    levels = Levels(hamiltonian, sector)
+    if _is_small(sector, len(starts)):
+        _solve_dense(levels, budget)
+        levels.estimates = levels.energies[len(starts) :]
+    else:
+        centre, unit, matrix = hamiltonian.reduced
+        tables = tables_for(sector, budget)
+        operator = Operator(
+            tables, [matrix], np.complex64 if tolerance >= 1e-5 else np.complex128, budget.threads
+        )
+        for start in starts:
+            task = lanczos.Task(1, np.inf, tolerance, levels.vectors, start)
+            (outcome,) = lanczos.run(operator, [task], scratch(budget.lanczos))
+            levels.vectors += outcome.vectors or [start]
+            levels.estimates = centre + unit * outcome.ritz.values[1:]
+        _polish(levels, levels.vectors, tables, budget)
+    levels.energies, levels.residuals = levels.energies[: len(starts)], levels.residuals[: len(starts)]
+    del levels.vectors[len(starts) :]
+    return levels
+
+
+def _is_small(sector: Sector, levels: int) -> bool:
+    return sector.space.particles < 2 or sector.dimension <= max(_DENSE_DIMENSION, 6 * levels)
+
+
+def _polish(levels: Levels, vectors: list[Array], tables: Tables, budget: Budget) -> None:
+    centre, unit, matrix = levels.hamiltonian.reduced
+    operator = Operator(tables, [matrix], np.complex128, budget.threads)
+    energies, residuals, levels.vectors = _rayleigh_ritz(operator, vectors)
+    levels.energies, levels.residuals = centre + unit * energies, unit * residuals
+
+
 def _run(demands: Sequence[Demand], tables: Tables, dtype: Any, budget: Budget) -> None:
     tolerance = PRECISE_RESIDUAL if dtype is np.complex128 else ROUGH_RESIDUAL
     tasks = []
@@ -157,15 +195,13 @@ def _absorb(
     demand: Demand, outcome: lanczos.Outcome, tolerance: float, tables: Tables, budget: Budget
 ) -> None:
     levels = demand.levels
-    centre, unit, matrix = levels.hamiltonian.reduced
+    centre, unit, _ = levels.hamiltonian.reduced
     levels.runs += 1
     levels.estimates = centre + unit * (outcome.ritz.values[outcome.converged :] + outcome.rounding)
     levels.floor = max(levels.floor, centre + unit * outcome.floor)
     levels.suspicious = not outcome.converged and levels.floor < demand.ceiling - levels.tie
     if outcome.converged:
-        operator = Operator(tables, [matrix], np.complex128, budget.threads)
-        energies, residuals, levels.vectors = _rayleigh_ritz(operator, levels.vectors + outcome.vectors)
-        levels.energies, levels.residuals = centre + unit * energies, unit * residuals
+        _polish(levels, levels.vectors + outcome.vectors, tables, budget)
         if tolerance == PRECISE_RESIDUAL:
             # Anything that this run missed below its lowest level is too close to it to matter.
             levels.floor = max(levels.floor, centre + unit * outcome.ritz.values[0])

@@ -1,7 +1,7 @@
 """out += H x, with H = sum_Q A_Q^dagger V_Q A_Q, and the vector algebra of the eigensolver.
 
-Vectors arrive as flat real views. Each row of a table gathers its few amplitudes, multiplies them by the
-small matrix V_Q and scatters the result to the same places.
+Vectors are flat real arrays (states, re | im, lanes). Each row of a table gathers its few amplitudes,
+multiplies them by the small matrix V_Q and scatters the result to the same places.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from numba import njit
 from numba.extending import register_jitable
 
 from chernforge.arrays import Array
-from chernforge.simd import load, prefetch, splat, store, unweave, weave, width
+from chernforge.simd import load, prefetch, splat, store, width
 
 LANES = 8
 STRIDE = 2 * LANES
@@ -30,7 +30,7 @@ def apply_one(
     out: Array,
     tile: tuple[int, ...],
 ) -> None:
-    """One Hamiltonian, with SIMD across pairs. columns is (blocks, tiles, pairs, V | iV, the tile's reals)."""
+    """One Hamiltonian, with SIMD across pairs. columns is (blocks, tiles, pairs, V | iV, reals)."""
     tiles, pairs, size = columns.shape[1], columns.shape[2], len(tile)
     products = _aligned(tiles * size, x)
     zero = splat(amplitudes[0], tile)
@@ -75,35 +75,29 @@ def apply_lanes(
                 entry = entries[n]
                 prefetch(out, STRIDE * entry.index)
                 prefetch(x, STRIDE * entries[min(n + _AHEAD, last)].index)
-                value = load(x, STRIDE * entry.index, _ROW) * splat(amplitudes[entry.amplitude], _ROW)
-                store(gathered, STRIDE * entry.pair, unweave(value))
+                scaled = load(x, STRIDE * entry.index, _ROW) * splat(amplitudes[entry.amplitude], _ROW)
+                store(gathered, STRIDE * entry.pair, scaled)
             # Two rows of V at a time share the loads of x.
             n = first
             while n < stop:
                 upper, lower = entries[n], entries[min(n + _ONE, stop - _ONE)]
-                upper_row = (block * pairs + upper.pair) * pairs * STRIDE
-                lower_row = (block * pairs + lower.pair) * pairs * STRIDE
+                upper_row, lower_row = matrices[block, upper.pair], matrices[block, lower.pair]
                 upper_sums = lower_sums = (zero, zero, zero, zero)
                 for m in range(first, stop):
                     at = STRIDE * entries[m].pair
-                    x_parts = load(gathered, at, _REALS), load(gathered, at + LANES, _REALS)
-                    v_parts = (
-                        load(matrices, upper_row + at, _REALS),
-                        load(matrices, upper_row + at + LANES, _REALS),
-                    )
-                    upper_sums = _add_product(upper_sums, v_parts, x_parts)
-                    v_parts = (
-                        load(matrices, lower_row + at, _REALS),
-                        load(matrices, lower_row + at + LANES, _REALS),
-                    )
-                    lower_sums = _add_product(lower_sums, v_parts, x_parts)
-                term = _as_complex(upper_sums) * splat(amplitudes[upper.amplitude], _ROW)
-                store(out, STRIDE * upper.index, load(out, STRIDE * upper.index, _ROW) + term)
+                    value = _complex_at(gathered, at)
+                    upper_sums = _add_product(upper_sums, _complex_at(upper_row, at), value)
+                    lower_sums = _add_product(lower_sums, _complex_at(lower_row, at), value)
+                _scatter(out, STRIDE * upper.index, upper_sums, amplitudes[upper.amplitude])
                 if n + _ONE < stop:
-                    term = _as_complex(lower_sums) * splat(amplitudes[lower.amplitude], _ROW)
-                    store(out, STRIDE * lower.index, load(out, STRIDE * lower.index, _ROW) + term)
+                    _scatter(out, STRIDE * lower.index, lower_sums, amplitudes[lower.amplitude])
                 n += _TWO
             first = stop
+
+
+@register_jitable
+def _complex_at(array: Array, at: int) -> Any:
+    return load(array, at, _REALS), load(array, at + LANES, _REALS)
 
 
 @register_jitable
@@ -113,8 +107,10 @@ def _add_product(sums: Any, v: Any, x: Any) -> Any:
 
 
 @register_jitable
-def _as_complex(sums: Any) -> Any:
-    return weave(sums[0] - sums[3], sums[1] + sums[2])
+def _scatter(out: Array, at: int, sums: Any, amplitude: float) -> None:
+    (real, imaginary), factor = _complex_at(out, at), splat(amplitude, _REALS)
+    store(out, at, real + (sums[0] - sums[3]) * factor)
+    store(out, at + LANES, imaginary + (sums[1] + sums[2]) * factor)
 
 
 @register_jitable
@@ -128,7 +124,7 @@ def combine(out: Array, a: Array, x: Array, b: Array, y: Array) -> None:
     """out = a x + b y, with real a and b for each lane."""
     factors = np.empty(2 * STRIDE, dtype=x.dtype)
     for n in range(STRIDE):
-        factors[n], factors[STRIDE + n] = a[n // 2 % len(a)], b[n // 2 % len(b)]
+        factors[n], factors[STRIDE + n] = a[n % len(a)], b[n % len(b)]
     first, second = load(factors, 0, _ROW), load(factors, STRIDE, _ROW)
     for at in range(0, len(x), STRIDE):
         store(out, at, first * load(x, at, _ROW) + second * load(y, at, _ROW))
@@ -144,5 +140,5 @@ def dot(x: Array, y: Array, lanes: int) -> Array:
             sums = sums + load(x, at, _ROW) * load(y, at, _ROW)
         store(partial, 0, sums)
         for n in range(STRIDE):
-            totals[n // 2 % lanes] += partial[n]
+            totals[n % lanes] += partial[n]
     return totals

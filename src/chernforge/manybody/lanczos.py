@@ -31,7 +31,8 @@ class Task(NamedTuple):
     """The residual at which a level is converged."""
     found: Sequence[Array]
     """Vectors to project out."""
-    seed: int
+    start: int | Array
+    """The seed of a random start, or a vector, after which the outcome's floor means nothing."""
 
 
 @dataclass
@@ -61,10 +62,10 @@ class Recurrence:
     def restart(self) -> None:
         operator, start = self.operator, self.block(0)
         start.fill(0)
-        for seed in {task.seed for task in self.tasks}:
-            vector = np.random.default_rng(seed).standard_normal(2 * operator.dimension).view(complex)
-            for lane in (lane for lane, task in enumerate(self.tasks) if task.seed == seed):
-                operator.put(start, lane, vector)
+        seeds = {task.start for task in self.tasks if isinstance(task.start, int)}
+        random = {seed: _random_vector(seed, operator.dimension) for seed in seeds}
+        for lane, task in enumerate(self.tasks):
+            operator.put(start, lane, random[task.start] if isinstance(task.start, int) else task.start)
         self.step = 0
         self._close(start)
 
@@ -127,7 +128,7 @@ def run(operator: Operator, tasks: Sequence[Task], memory: Array) -> list[Outcom
     wants_vectors = any(task.count for task in tasks)
     recurrence = Recurrence(operator, tasks, operator.carve(memory, MOST_STEPS + 1 if wants_vectors else 0))
     outcomes: dict[int, Outcome] = {}
-    due = dict.fromkeys(range(len(tasks)), 12)
+    due = dict.fromkeys(range(len(tasks)), 8)
     while due:
         recurrence.advance()
         exhausted = recurrence.norms[:, recurrence.step] < 1e3 * np.finfo(operator.dtype).eps
@@ -175,3 +176,7 @@ def _attach_vectors(recurrence: Recurrence, outcomes: dict[int, Outcome]) -> Non
     blocks = recurrence.assemble(weights)
     for lane, outcome in converged.items():
         outcome.vectors = [recurrence.operator.get(block, lane) for block in blocks[: outcome.converged]]
+
+
+def _random_vector(seed: int, dimension: int) -> Array:
+    return np.random.default_rng(seed).standard_normal(2 * dimension).view(complex)

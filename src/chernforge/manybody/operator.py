@@ -59,11 +59,11 @@ class Operator:
         return memory[: count * self.block_bytes].view(self._real).reshape(count, self._size)  # type: ignore[return-value]
 
     def put(self, block: Array, lane: int, vector: Array) -> None:
-        self._columns(block)[:, lane] = vector
+        self._lane(block, lane)[:] = np.ascontiguousarray(vector, dtype=complex).view(float).reshape(-1, 2)
 
     def get(self, block: Array, lane: int) -> Array:
         """One lane as a complex vector in double precision, which may share the block's memory."""
-        return np.ascontiguousarray(self._columns(block)[:, lane], dtype=complex)
+        return np.ascontiguousarray(self._lane(block, lane), dtype=float).view(complex).ravel()
 
     def dot(self, x: Array, y: Array) -> Array:
         """Re <x|y> for each lane."""
@@ -98,8 +98,8 @@ class Operator:
         self.apply(x, out)
         return self.get(out, 0)
 
-    def _columns(self, block: Array) -> Array:
-        return block.view(self.dtype).reshape(-1, self.lanes)[: self.dimension]
+    def _lane(self, block: Array, lane: int) -> Array:
+        return block.reshape(-1, 2, self.lanes)[: self.dimension, :, lane]
 
     def _lay_out(self, matrices: Sequence[Array]) -> tuple[Array, tuple[int, ...]]:
         blocks, pairs, _ = matrices[0].shape
