@@ -1,6 +1,6 @@
 """Parameters that follow others."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -26,16 +26,7 @@ def tie(
             if name in known:
                 raise InputError("the model has this parameter already; change its value with `set`")
             known[read_name(name)] = read_value(value)
-    replacements: dict[str, Expression] = {}
-    for pattern, given in ties.items():
-        with located(f"tie.{pattern}"):
-            expression = Expression.parse(given)
-            expression.require_names(known)
-            matches = matching(pattern, model.parameters)
-        replacements |= {
-            name: expression for name in matches if name == pattern or name not in expression.names
-        }
-    resolved = _resolve(replacements)
+    resolved = resolve_ties(ties, model.parameters, known)
     return replace(
         model,
         parameters={name: value for name, value in known.items() if name not in resolved},
@@ -45,8 +36,23 @@ def tie(
     )
 
 
-def _resolve(replacements: Mapping[str, Expression]) -> dict[str, Expression]:
-    """Each replacement in terms of free parameters alone."""
+def resolve_ties(
+    ties: Mapping[str, object], own: Collection[str], known: Mapping[str, object]
+) -> dict[str, Expression]:
+    """For each of the `own` parameters that is tied, its expression in the `known` ones that stay free."""
+    replacements: dict[str, Expression] = {}
+    for pattern, given in ties.items():
+        with located(f"tie.{pattern}"):
+            expression = Expression.parse(given)
+            expression.require_names(known)
+            matches = matching(pattern, own)
+        replacements |= {
+            name: expression for name in matches if name == pattern or name not in expression.names
+        }
+    return _without_chains(replacements)
+
+
+def _without_chains(replacements: Mapping[str, Expression]) -> dict[str, Expression]:
     order = TopologicalSorter({name: expression.names for name, expression in replacements.items()})
     resolved: dict[str, Expression] = {}
     try:
