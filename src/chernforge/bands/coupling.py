@@ -56,7 +56,7 @@ class Coupling:
         if isinstance(states, OrbitalStates):
             transfers = lattice.nearest_origin(cluster.momenta) if transfers is None else transfers
             factors = states.orbital_form_factors(cluster, transfers)
-            interaction = self._between_orbitals(transfers) / cluster.sites
+            interaction = self.strengths(cluster, transfers)
         else:
             assert isinstance(states, PlaneWaveStates)
             transfers, factors, interaction = self._in_continuum(states, cluster, transfers)
@@ -72,6 +72,17 @@ class Coupling:
             states=(states,),
         )
 
+    def strengths(self, cluster: Cluster, transfers: Array) -> Array:
+        """`ProjectedBand.interaction` (transfers, channels, channels), which no Bloch state enters."""
+        model = self.layer.model
+        if isinstance(model, TightBinding):
+            return self._between_orbitals(transfers) / cluster.sites
+        if isinstance(self.interaction, Potential):
+            return self._potential(self.interaction, transfers)[:, None, None] / (
+                model.lattice.area * cluster.sites
+            )
+        return self._bond_sum(transfers, np.zeros((1, 2))).real / cluster.sites
+
     @property
     def _scope(self) -> Scope:
         model = self.layer.model
@@ -84,17 +95,14 @@ class Coupling:
         transfers = momenta_within(cluster.steps, lattice, states.reach) if given is None else given
         size = len(transfers) * cluster.sites * states.energies.shape[1] ** 2
         require_memory(48 * size, f"the form factors on the cluster {cluster}")
-        if isinstance(self.interaction, Potential):
-            potential = self._potential(self.interaction, transfers) / lattice.area
-        else:
-            potential = self._bond_sum(transfers, np.zeros((1, 2)))[:, 0, 0].real
+        potential = self.strengths(cluster, transfers)
         factors = states.form_factors(cluster, transfers)
         if given is None:
             # The mean keeps the transfers at which V happens to vanish, q = 0 among them.
-            strengths = np.maximum(np.abs(potential), np.abs(potential).mean())
+            strengths = np.maximum(np.abs(potential), np.abs(potential).mean()).ravel()
             kept = strengths * _squared_norms(factors) >= NEGLIGIBLE * strengths.max() * states.energies.size
             transfers, factors, potential = transfers[kept], factors[kept], potential[kept]
-        return transfers, factors[:, None], potential[:, None, None] / cluster.sites
+        return transfers, factors[:, None], potential
 
     def _between_orbitals(self, transfers: Array) -> Array:
         """sum_R V(r) exp(i q.r) (transfers, orbitals, orbitals), with r from orbital d in cell R to c."""

@@ -1,6 +1,7 @@
 """Self-consistent Hartree-Fock bands on a cluster's momenta."""
 
-from dataclasses import dataclass, replace
+from collections import deque
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -16,7 +17,8 @@ from chernforge.models.continuum.terms import UnconvergedBand
 from chernforge.schema import Table
 
 TOLERANCE = 1e-10
-MOST_ITERATIONS = 5000
+MOST_ITERATIONS = 3000
+HISTORY = 20
 
 Count = Annotated[int, Field(ge=0, le=20, strict=True)]
 
@@ -62,16 +64,6 @@ class MeanField:
         return self.hartree(density) - (self._exchange @ density.ravel()).reshape(density.shape)
 
 
-@dataclass(frozen=True, eq=False)
-class Solution:
-    energy: float
-    converged: bool
-    levels: Array
-    """(sites, window)"""
-    vectors: Array
-    """(sites, window, window): the Hartree-Fock bands are its columns."""
-
-
 def hartree_fock_bands(window: ProjectedBand, settings: HartreeFock, neutral: int) -> ProjectedBand:
     """The Hartree-Fock bands to diagonalize in.
 
@@ -86,14 +78,14 @@ def hartree_fock_bands(window: ProjectedBand, settings: HartreeFock, neutral: in
     reference = references[settings.subtraction]
     bare = window.energies[:, :, None] * identities - field(reference)
     bare += settings.spectators * field.hartree(at_neutrality - reference)
-    solution = _lowest(bare, field, settings.below + 1, settings.starts)
+    spectrum, vectors = _ground_state(bare, field, settings.below + 1, settings.starts)
     chosen = slice(settings.below, size - settings.above)
-    padded = np.pad(solution.levels, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+    padded = np.pad(spectrum, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
     levels = padded[:, chosen.start : chosen.stop + 2]
     if edge_gaps(levels).min() <= 1e3 * TOLERANCE * np.abs(bare).max():
         raise BandTouching("the Hartree-Fock band touches its neighbour")
-    one_body = bare + field(_filled(solution.vectors, settings.below))
-    band = diagonalized(window, one_body, solution.vectors[:, :, chosen])
+    one_body = bare + field(_filled(vectors, settings.below))
+    band = diagonalized(window, one_body, vectors[:, :, chosen])
     return replace(band, topology=_mesh_topology(band, levels))
 
 
@@ -129,34 +121,62 @@ def _mesh_topology(band: ProjectedBand, levels: Array) -> Topology:
     )
 
 
-def _lowest(bare: Array, field: MeanField, filled: int, starts: int) -> Solution:
-    random = np.random.default_rng(0).normal(size=(starts - 1, 2, *bare.shape))
-    guesses = [np.broadcast_to(np.eye(bare.shape[1], dtype=complex), bare.shape)]
-    guesses += [np.linalg.qr(real + 1j * imaginary).Q for real, imaginary in random]
-    solutions = [_iterate(bare, field, _filled(guess, filled), filled) for guess in guesses]
-    lowest = min(solution.energy for solution in solutions)
-    for solution in solutions:
-        if solution.converged and solution.energy <= lowest + 100 * TOLERANCE * np.abs(bare).sum():
-            return solution
-    raise UnconvergedBand(f"Hartree-Fock has not converged in {MOST_ITERATIONS} iterations")
+def _ground_state(bare: Array, field: MeanField, filled: int, starts: int) -> tuple[Array, Array]:
+    """The levels and vectors of the lowest self-consistent state with `filled` bands.
+
+    Plain iteration crawls along the soft mode of a weakly pinned crystal, and extrapolating it may end on a
+    saddle. So the energy is minimised first, and only the last digits come from extrapolation.
+    """
+    shape = (*bare.shape[:2], filled)
+    guesses = np.random.default_rng(0).normal(size=(starts, *shape, 2)) @ [1, 1j]
+    guesses[0] = np.eye(*shape[1:])
+    minima = [_minimum(bare, field, np.linalg.qr(guess).Q) for guess in guesses]
+    lowest = min(energy for energy, _ in minima)
+    # Among states that symmetry makes degenerate, rounding must not choose.
+    density = next(density for energy, density in minima if energy <= lowest + 1e-9)
+    return _fixed_point(bare, field, density, filled)
 
 
-def _iterate(bare: Array, field: MeanField, density: Array, filled: int) -> Solution:
-    """The optimal damping algorithm of Cances and Le Bris, in which the energy falls at every step."""
-    hamiltonian, length = bare + field(density), 1.0
-    for _ in range(MOST_ITERATIONS):
-        levels, vectors = np.linalg.eigh(hamiltonian)
-        step = _filled(vectors, filled) - density
-        if (distance := np.abs(step).max()) < TOLERANCE:
-            break
-        change = field(step)
-        # Closer in, rounding hides the slope.
-        if distance > 1e-5:
-            slope, curvature = np.vdot(step, hamiltonian).real, np.vdot(step, change).real
-            length = 1.0 if curvature <= -slope else -slope / curvature
-        density, hamiltonian = density + length * step, hamiltonian + length * change
-    energy = float(np.vdot(density, bare + hamiltonian).real / 2)
-    return Solution(energy, distance < TOLERANCE, levels, vectors)
+def _minimum(bare: Array, field: MeanField, guess: Array) -> tuple[float, Array]:
+    """The energy, in units of the potentials, and the density at the local minimum below `guess`."""
+    from scipy.optimize import minimize
+
+    identities = np.broadcast_to(np.eye(bare.shape[1]), bare.shape)
+    centred = bare - np.einsum("kff->", bare).real / identities.sum() * identities
+    unit = max(np.abs(centred).max(), np.abs(field(identities)).max()) or 1.0
+
+    def density_of(parts: Array) -> tuple[Array, Array]:
+        states = np.ascontiguousarray(parts).view(complex).reshape(guess.shape)
+        duals = states @ np.linalg.inv(_adjoint(states) @ states)
+        return duals @ _adjoint(states), duals
+
+    def energy_and_gradient(parts: Array) -> tuple[float, Array]:
+        density, duals = density_of(parts)
+        hamiltonian = centred + field(density)
+        pushed = hamiltonian @ duals
+        gradient = 2 * (pushed - density @ pushed) / unit
+        return np.vdot(density, centred + hamiltonian).real / (2 * unit), gradient.ravel().view(float)
+
+    options = {"maxiter": MOST_ITERATIONS, "ftol": 0, "gtol": 1e-8, "maxcor": HISTORY}
+    found = minimize(
+        energy_and_gradient, guess.ravel().view(float), jac=True, method="L-BFGS-B", options=options
+    )
+    return float(found.fun), density_of(found.x)[0]
+
+
+def _fixed_point(bare: Array, field: MeanField, density: Array, filled: int) -> tuple[Array, Array]:
+    """Pulay's extrapolation from a density that is nearly self-consistent."""
+    outputs: deque[Array] = deque(maxlen=HISTORY)
+    errors: deque[Array] = deque(maxlen=HISTORY)
+    for _ in range(MOST_ITERATIONS // 10):
+        levels, vectors = np.linalg.eigh(bare + field(density))
+        outputs.append(_filled(vectors, filled))
+        errors.append((outputs[-1] - density).ravel().view(float))
+        if np.abs(errors[-1]).max() < TOLERANCE:
+            return levels, vectors
+        weights = np.linalg.lstsq(np.diff(errors, axis=0).T, errors[-1], rcond=1e-8)[0]
+        density = outputs[-1] - np.tensordot(weights, np.diff(outputs, axis=0), axes=1)
+    raise UnconvergedBand("Hartree-Fock does not reach a self-consistent state with the lowest bands filled")
 
 
 def _filled(vectors: Array, count: int) -> Array:

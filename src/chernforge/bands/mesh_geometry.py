@@ -44,16 +44,21 @@ class MeshGeometry:
         It takes -ln |lambda_q|^2 for g(q, q) along the three shortest directions, which converges on any
         lattice and is exact for a Landau level on any mesh.
         """
-        first, second = self._steps
-        steps = np.array([first, second, first + second])
-        x, y = (steps @ self.lattice.reciprocal).T
-        weights = np.linalg.solve([x * x, y * y, x * y], [1.0, 1.0, 0.0])
+        steps, weights = self.metric_terms
         total = sum(
             -2 * weight * np.log(np.maximum(np.abs(self._link(factors, step)), NO_OVERLAP)).mean(axis=-1)
             for weight, step in zip(weights, steps, strict=True)
             if abs(weight) > 1e-9 * weights.max()
         )
         return np.asarray(total * 2 * np.pi / self.lattice.area)
+
+    @cached_property
+    def metric_terms(self) -> tuple[Array, Array]:
+        """Three reduced steps q, and the weights with which their g(q, q) add up to tr g."""
+        first, second = self._steps
+        steps = np.array([first, second, first + second])
+        x, y = (steps @ self.lattice.reciprocal).T
+        return steps, np.linalg.solve([x * x, y * y, x * y], [1.0, 1.0, 0.0])
 
     def wu_metric(self, factors: Array) -> Array:
         """Eq. 10 of Wu et al.: sum (1 - |lambda|^2) / 2 pi over the links. It is `metric` on a fine square

@@ -35,4 +35,4 @@ def read_model(path: Path) -> Model:
 
 def write_model(model: Model, path: Path | str) -> None:
     """Save `model`, at its present parameters, as a model file."""
-    Path(path).write_text(tomli_w.dumps(model.document()), encoding="utf-8")
+    Path(path).write_text(tomli_w.dumps(model.document(), multiline_strings=True), encoding="utf-8")

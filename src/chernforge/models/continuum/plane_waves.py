@@ -14,6 +14,20 @@ SLACK = 1e-10
 """The largest residual of an eigenvector, over the model's energy scale."""
 
 
+class Elements(NamedTuple):
+    """H[places[k, rows], places[k, columns]] = values[k], and its Hermitian partner; place -1 is cut."""
+
+    values: Array
+    """(k, links * waves)"""
+    rows: Array
+    columns: Array
+    places: Array
+    """(k, waves * components + 1)"""
+    sizes: Array
+    momenta: Array
+    """(k, waves, components, 2): k + G - centre, Cartesian."""
+
+
 class Solution(NamedTuple):
     momenta: Array
     """(k, 2): the images of the momenta asked for to which the coefficients belong."""
@@ -49,26 +63,31 @@ class PlaneWaves:
         ]
         return Solution(k, *(np.concatenate(part) for part in zip(*parts, strict=True)))
 
+    def elements(self, images: Array) -> Elements:
+        """H at reduced momenta (k, 2) that lie where `solve` puts them."""
+        momenta = (images @ self.terms.lattice.reciprocal)[:, None, None] + self._momenta
+        inside = momenta[..., 0] ** 2 + momenta[..., 1] ** 2 <= self.radius**2
+        kept = inside.reshape(len(images), -1)
+        places = np.full((len(images), kept.shape[1] + 1), -1)
+        places[:, :-1] = kept.cumsum(axis=1) * kept - 1
+        return Elements(self._values(momenta, inside), *self._entries, places, kept.sum(axis=1), momenta)
+
     def _solve(self, k: Array, bands: range, shift: float | None) -> tuple[Array, Array]:
         from chernforge.models.continuum.lanczos import eigenpairs
 
         terms = self.terms
-        momenta = (k @ terms.lattice.reciprocal)[:, None, None] + self._momenta
-        inside = momenta[..., 0] ** 2 + momenta[..., 1] ** 2 <= self.radius**2
-        kept = inside.reshape(len(k), -1)
-        places = np.full((len(k), kept.shape[1] + 1), -1)
-        places[:, :-1] = kept.cumsum(axis=1) * kept - 1
-        sizes = kept.sum(axis=1)
+        values, rows, columns, places, sizes, momenta = self.elements(k)
+        kept = places[:, :-1] >= 0
+        inside = kept.reshape(momenta.shape[:-1])
         firsts = np.rint(inside.sum(axis=1) @ terms.sea).astype(np.int64) + terms.usual_band + bands.start
         if firsts.min() < 0 or (firsts + len(bands) >= sizes).any():
             raise UnconvergedBand("at these parameters the model has no such band")
-        values = self._values(momenta, inside)
         levels = np.zeros((len(k), len(bands) + 2))
         vectors = np.zeros((len(k), len(bands), sizes.max() + 1), dtype=complex)
         solved = np.zeros(len(k), dtype=bool)
         if shift is not None:
             slack = SLACK * terms.scale
-            eigenpairs(values, *self._entries, places, sizes, firsts, shift, slack, levels, vectors, solved)
+            eigenpairs(values, rows, columns, places, sizes, firsts, shift, slack, levels, vectors, solved)
         for m in np.flatnonzero(~solved):
             _solve_densely(self._matrix(values[m], places[m]), firsts[m], levels[m], vectors[m])
         coefficients = np.zeros((len(k), kept.shape[1], len(bands)), dtype=complex)
