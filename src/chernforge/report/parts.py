@@ -72,13 +72,17 @@ def figure(
     mathematics here: write symbols in Unicode.
     """
     import matplotlib
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
     image = io.BytesIO()
     with matplotlib.rc_context(STYLE):
-        canvas = Figure(figsize=size, layout="constrained")
+        canvas = Figure(figsize=size, dpi=150, layout="constrained")
         plot(canvas.subplots(*panels, subplot_kw={"projection": projection}), *arguments, **keywords)
-        canvas.savefig(image, format="png", dpi=150, metadata={"Software": None})
+        # `savefig` would draw twice.
+        FigureCanvasAgg(canvas).print_png(
+            image, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
+        )
     return Picture(
         f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}", caption, size[0] > 7
     )
