@@ -77,7 +77,9 @@ class BandLabeller(Labeller):
             found = label_gaps(self.model, _where(samples, inside), self.settings)
             for name, values in gaps.items():
                 values[inside] = found[name]
-        merits = np.fmax(gaps["indirect_gap"], 0) + _METAL_WEIGHT * np.fmax(gaps["direct_gap"], 0)
+        direct, indirect = np.fmax(gaps["direct_gap"], 1e-300), np.nan_to_num(gaps["indirect_gap"])
+        # A metal counts for less the more its bands overlap, which leads a search towards insulators.
+        merits = np.maximum(indirect, 0) + _METAL_WEIGHT * direct / (1 - np.minimum(indirect, 0) / direct)
         return Verdict(np.where(inside, merits, np.nan), gaps)
 
     def insulating(self, samples: Samples) -> Array:

@@ -11,15 +11,21 @@ from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label, is_class
 from chernforge.learn.statistics.labeller import Labeller
 from chernforge.learn.statistics.scores import distribution
-from chernforge.learn.statistics.simplify import GAP_TO_KEEP, Point, Simplifier
+from chernforge.learn.statistics.simplify import GAP_TO_KEEP, SLACK, Point, Simplifier
 from chernforge.learn.statistics.space import Space
-from chernforge.learn.statistics.ties import averaged, equal_distributions, with_correlated_signs
+from chernforge.learn.statistics.ties import (
+    averaged,
+    equal_distributions,
+    equally_strong,
+    tied,
+    with_correlated_signs,
+)
 from chernforge.models.model import Model
 from chernforge.sampling.streams import uniform, unit_disc
 
 NOISE_LEVELS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)
 _MOST_TRIALS = 64
-_LEAST_BUDGET, _LARGEST_BUDGET = 16, 3000
+_LEAST_BUDGET, _PLENTY, _LARGEST_BUDGET = 16, 500, 3000
 
 
 @dataclass(frozen=True)
@@ -46,21 +52,17 @@ def prototype(tally: Tally, label: Label, labeller: Labeller, budget: int | None
         share = max(tally.total // (4 * len(tally.counts)), labeller.cheap, _LEAST_BUDGET)
         budget = min(share, _LARGEST_BUDGET)
     trials = min(max(budget // 8, 3), _MOST_TRIALS)
-    merits = partial(_merits, space, labeller, label)
-    candidates = _candidates(tally, label, trials)
-    scores = [merits(points) for points in candidates]
-    starts = [
-        Point(points[np.nanargmax(score)], np.nanmax(score))
-        for points, score in zip(candidates, scores, strict=True)
-        if not np.isnan(score).all()
-    ]
+    families = _candidates(tally, label, max(trials, (budget - _PLENTY) // 4))
+    starts = [start for points in families for start in _best_of(points, space, labeller, label, trials)]
     if not starts:
         return None
-    if budget < 20 * len(space.coordinates) * len(starts):
+    if budget < _PLENTY:
         starts = [max(starts, key=lambda start: start.merit)]
-    simplifier = Simplifier(space, labeller.model.parameters, merits)
-    ends = [simplifier.simplify(start, budget // len(starts)) for start in starts]
-    best = _simplest(ends, simplifier)
+    simplifier = Simplifier(
+        space, labeller.model.parameters, partial(_merits, space, labeller, label), budget
+    )
+    ends = [simplifier.simplify(start) for start in starts]
+    best = simplifier.rounded(_simplest(ends, simplifier))
     sample = space.samples(best.coordinates[:, None])
     verdict = labeller.judge(sample, label)
     if np.isnan(verdict.merits[0]):
@@ -107,6 +109,14 @@ def _merits(space: Space, labeller: Labeller, label: Label, points: Array) -> Ar
     return labeller.judge(space.samples(points.T), label).merits
 
 
+def _best_of(points: Array, space: Space, labeller: Labeller, label: Label, most: int) -> list[Point]:
+    """The firmest of the first `most` points that have the label, if any has. Gaps cost more than labels."""
+    if len(points) > most:
+        points = points[is_class(labeller.labels(space.samples(points.T)), label)][:most]
+    merits = _merits(space, labeller, label, points) if len(points) else np.empty(0)
+    return [] if np.isnan(merits).all() else [Point(points[np.nanargmax(merits)], np.nanmax(merits))]
+
+
 def _candidates(tally: Tally, label: Label, count: int) -> list[Array]:
     """Families of starting points (points, coordinates), from the most typical to the safest.
 
@@ -117,16 +127,17 @@ def _candidates(tally: Tally, label: Label, count: int) -> list[Array]:
     histograms = [distribution(tally, label, feature) for feature in space.coordinates]
     peaks = [(edges[:-1] + edges[1:])[shares.argmax()] / 2 for edges, shares in histograms]
     low, high = np.array(list(space.box.values())).T
-    centres = np.clip([tally[label].mean, peaks], low, high)
+    centres = space.samples(np.clip([tally[label].mean, peaks], low, high).T)
     widest = np.argsort(-tally.kept_gaps(label), kind="stable")[:count]
-    samples = space.matrix(tally.kept(label))[:, widest].T
-    ties = equal_distributions(tally, label)
-    if not ties:
-        return [centres, samples]
-
-    def obeying(points: Array, signed: bool) -> Array:
-        chosen = with_correlated_signs(tally, label, ties) if signed else ties
-        return space.matrix(averaged(space.samples(points.T), chosen)).T
-
-    symmetric = np.unique(np.vstack([obeying(samples, False), obeying(samples, True)]), axis=0)
-    return [obeying(centres, False), symmetric, samples]
+    samples = {name: values[widest] for name, values in tally.kept(label).items()}
+    families = [centres, samples]
+    if ties := equal_distributions(tally, label):
+        signed = with_correlated_signs(tally, label, ties)
+        symmetric = [way(samples, ties) for way in (averaged, tied, equally_strong)]
+        flipped = [] if signed == ties else [averaged(samples, signed)]
+        families = [averaged(centres, ties), *symmetric, *flipped, samples]
+    points = [space.matrix(family).T for family in families]
+    return [
+        family[(np.abs(family - np.clip(family, low, high)) <= SLACK * (high - low)).all(axis=1)]
+        for family in points
+    ]

@@ -17,7 +17,8 @@ from chernforge.models.parameters import Value
 GAP_TO_KEEP = 0.5
 """The share of the best merit so far that a simpler point must keep."""
 _GAP_TO_KEEP_IN_ROUNDING = 0.9
-_SLACK = 0.01
+_WORTH_A_FLIP = 1.05
+SLACK = 0.01
 """Random samples stop just short of the ends of their range."""
 _ALIKE = 0.05
 
@@ -35,13 +36,13 @@ class Simplifier:
     """`merits` tells how firmly each row of coordinates has the label, with NaN if it does not."""
 
     def __init__(
-        self, space: Space, reference: Mapping[str, Value], merits: Callable[[Array], Array]
+        self, space: Space, reference: Mapping[str, Value], merits: Callable[[Array], Array], budget: int
     ) -> None:
-        self._merits = merits
+        self._merits, self._budget = merits, budget
         low, high = np.array(list(space.box.values())).T
         self._widths = high - low
-        self._low, self._high = low - _SLACK * self._widths, high + _SLACK * self._widths
-        self._parts = [feature.part for feature in space.coordinates]
+        self._low, self._high = low - SLACK * self._widths, high + SLACK * self._widths
+        self._parts = [(part, space.is_complex(name)) for name, part in space.coordinates]
         own = np.array([TAKE_PART[part](reference[name]) for name, part in space.coordinates])
         neutral = np.where(self._in_range(0 * own), 0.0, np.where(self._in_range(own), own, np.nan))
         self._neutral = np.where(self._widths > 0, neutral, low)
@@ -49,23 +50,55 @@ class Simplifier:
     def free_numbers(self, coordinates: Array) -> int:
         return len(self._groups(coordinates))
 
-    def simplify(self, point: Point, budget: int) -> Point:
-        """Remove free numbers while the label survives, in about `budget` labels, and round the others."""
+    def simplify(self, point: Point) -> Point:
+        """Remove free numbers while the label survives, for as long as the budget of labels lasts.
+
+        Where none can go, a change of sign that widens the gap may open the way again.
+        """
         least = 0.0
-        while budget > 0 and (moves := self._moves(point.coordinates)):
+        while self._budget > 0:
             least = max(least, GAP_TO_KEEP * point.merit)
-            if len(moves) <= budget:
-                budget -= len(moves)
-                moves = self._most_promising(point.coordinates, moves, least)
-            # Runs of 1, 2, 4, ... moves at once keep the cost near linear in the number of parameters.
-            runs = [moves[: 2**power] for power in range(len(moves).bit_length())]
-            trials = np.array([_moved(point.coordinates, run) for run in runs])
-            merits = self._merits(trials) if runs else np.empty(0)
-            budget -= len(runs)
-            if not len(passed := np.flatnonzero(merits >= least)):
+            following = self._step(point, self._moves(point.coordinates), least)
+            if following is None and point.merit > 0:
+                following = self._step(point, self._flips(point.coordinates), _WORTH_A_FLIP * point.merit)
+            if following is None:
                 break
-            point = Point(trials[passed[-1]], merits[passed[-1]])
-        return self._rounded(point)
+            point = following
+        return point
+
+    def rounded(self, point: Point) -> Point:
+        """`point` with as few digits as keep nearly all of its merit."""
+        exact = point.coordinates
+        for digits in (1, 2, 3, 5):
+            trial = np.where(exact == self._neutral, exact, [float(f"{x:.{digits}g}") for x in exact])
+            if (trial == exact).all():
+                break
+            is_near = (np.abs(trial - exact) <= _ALIKE * self._widths).all()
+            if is_near and (self._in_range(trial) >= self._in_range(exact)).all():
+                (merit,) = self._merits(trial[None])
+                if merit >= _GAP_TO_KEEP_IN_ROUNDING * point.merit:
+                    return Point(trial, merit)
+        return point
+
+    def _step(self, point: Point, moves: list[Move], least: float) -> Point | None:
+        """The point after as many of the best `moves` as leave a merit of `least`."""
+        if 1 < len(moves) <= self._budget:
+            merits = self._try([_moved(point.coordinates, [move]) for move in moves])
+            passing = [moves[n] for n in np.argsort(-merits, kind="stable") if merits[n] >= least]
+            moves = passing[: (len(passing) + 2) // 3]
+        # Runs of 1, 2, 4, ... moves at once keep the cost near linear in the number of parameters.
+        trials = [_moved(point.coordinates, moves[: 2**power]) for power in range(len(moves).bit_length())]
+        merits = self._try(trials)
+        passed = np.flatnonzero(merits >= least)
+        return Point(trials[passed[-1]], merits[passed[-1]]) if len(passed) else None
+
+    def _try(self, trials: list[Array]) -> Array:
+        self._budget -= len(trials)
+        return self._merits(np.array(trials)) if trials else np.empty(0)
+
+    def _flips(self, coordinates: Array) -> list[Move]:
+        allowed = (coordinates != self._neutral) & self._in_range(-coordinates)
+        return [{int(n): -coordinates[n]} for n in np.flatnonzero(allowed)]
 
     def _in_range(self, coordinates: Array) -> Array:
         return (self._low <= coordinates) & (coordinates <= self._high)
@@ -106,25 +139,6 @@ class Simplifier:
             )
             kinds.setdefault(next(alike, n), []).append(group)
         return list(kinds.values())
-
-    def _most_promising(self, coordinates: Array, moves: list[Move], least: float) -> list[Move]:
-        """The best third of the moves that pass on their own, the best first."""
-        merits = self._merits(np.array([_moved(coordinates, [move]) for move in moves]))
-        passing = [moves[n] for n in np.argsort(-merits, kind="stable") if merits[n] >= least]
-        return passing[: (len(passing) + 2) // 3]
-
-    def _rounded(self, point: Point) -> Point:
-        exact = point.coordinates
-        for digits in (1, 2, 3, 5):
-            trial = np.where(exact == self._neutral, exact, [float(f"{x:.{digits}g}") for x in exact])
-            if (trial == exact).all():
-                break
-            is_near = (np.abs(trial - exact) <= _ALIKE * self._widths).all()
-            if is_near and (self._in_range(trial) >= self._in_range(exact)).all():
-                (merit,) = self._merits(trial[None])
-                if merit >= _GAP_TO_KEEP_IN_ROUNDING * point.merit:
-                    return Point(trial, merit)
-        return point
 
 
 def _moved(coordinates: Array, moves: list[Move]) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from chernforge.learn.statistics.distances import bhattacharyya, bin_numbers, no
 from chernforge.learn.statistics.space import Space
 
 _BINS = 8
-_RANGE_TOLERANCE = 0.15
+_ROUGHEST_RANGE = 0.2
 _WEAKEST_CORRELATION = 0.05
+_MIRROR_COST = 10.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,13 @@ def averaged(samples: Samples, ties: Sequence[Tie]) -> Samples:
     return tied({**samples, **means}, ties)
 
 
+def equally_strong(samples: Samples, ties: Sequence[Tie]) -> Samples:
+    """Like `averaged`, but each imaginary part keeps its sign, which a small class cannot settle."""
+    folded = {name: np.where(values.imag < 0, values.conj(), values) for name, values in samples.items()}
+    means = averaged(folded, [replace(tie, conjugate=tie.sign < 0) for tie in ties])
+    return {name: np.where(samples[name].imag < 0, mean.conj(), mean) for name, mean in means.items()}
+
+
 def equal_distributions(tally: Tally, label: Label) -> list[Tie]:
     """Ties between parameters whose distributions in a class agree within the noise floor.
 
@@ -54,13 +63,9 @@ def equal_distributions(tally: Tally, label: Label) -> list[Tie]:
     leaders: list[str] = []
     ties: list[Tie] = []
     for name in space.varied:
-        options = {tie: _mismatch(space, samples, tie) for tie in _possible_ties(space, name, leaders)}
-        agreeing = [tie for tie, mismatch in options.items() if mismatch <= 1]
+        agreeing = [tie for tie in _possible_ties(tally, name, leaders) if _agrees(space, samples, tie)]
         if agreeing:
-            # A distribution that is its own mirror image agrees either way; the plainer tie then wins.
-            ties.append(
-                min(agreeing, key=lambda tie: options[tie] + tie.conjugate / 2 + 1.5 * (tie.sign < 0))
-            )
+            ties.append(min(agreeing, key=partial(_misfit, tally, label, ties)))
         else:
             leaders.append(name)
     return ties
@@ -92,8 +97,10 @@ def _aligned(samples: Samples, leader: str, ties: Iterable[Tie]) -> Array:
     return np.array([samples[leader], *(tie(samples[tie.parameter]) for tie in ties if tie.leader == leader)])
 
 
-def _possible_ties(space: Space, name: str, leaders: Iterable[str]) -> list[Tie]:
+def _possible_ties(tally: Tally, name: str, leaders: Iterable[str]) -> list[Tie]:
     """The ties that carry the sampled range of `name` onto that of a leader."""
+    # The ends of a range are those of its samples, and so are rough when these are few.
+    space, tolerance = tally.space, min(0.01 + 2.5 / np.sqrt(tally.total), _ROUGHEST_RANGE)
     is_complex, corners = space.is_complex(name), np.array(space.corners(name))
     ties = [
         Tie(name, leader, sign, conjugate)
@@ -107,19 +114,32 @@ def _possible_ties(space: Space, name: str, leaders: Iterable[str]) -> list[Tie]
         own, target = tie(corners), np.array(space.corners(tie.leader))
         return np.abs(np.sort([own.real, own.imag]) - [target.real, target.imag]).max()
 
-    return [tie for tie in ties if offset(tie) <= _RANGE_TOLERANCE * space.width(name)]
+    return [tie for tie in ties if offset(tie) <= tolerance * space.width(name)]
 
 
-def _mismatch(space: Space, samples: Samples, tie: Tie) -> float:
-    """The larger D_B of the real and of the imaginary parts, in units of its noise floor."""
-    ratios = []
+def _agrees(space: Space, samples: Samples, tie: Tie) -> bool:
+    """Whether D_B between follower and leader is within its noise floor, for Re and for Im."""
+    mirrored = {tie.leader: tie(samples[tie.parameter])}
     for feature in (feature for feature in space.coordinates if feature.parameter == tie.leader):
         own, other = (
             np.bincount(
                 bin_numbers(space.values(feature, values), space.box[feature], _BINS), minlength=_BINS
             )
-            for values in (samples, {tie.leader: tie(samples[tie.parameter])})
+            for values in (samples, mirrored)
         )
-        distance = bhattacharyya(own, other)
-        ratios.append(float(distance / noise_floor(own, other)) if distance > 0 else 0.0)
-    return max(ratios)
+        if bhattacharyya(own, other) > noise_floor(own, other):
+            return False
+    return True
+
+
+def _misfit(tally: Tally, label: Label, ties: Sequence[Tie], tie: Tie) -> float:
+    """Chi squared between the follower's mean and its group's, which is a finer test than histograms.
+
+    A distribution that is its own mirror image fits either way, so each mirroring costs a little.
+    """
+    space, own = tally.space, tally[label]
+    means = space.samples(own.mean[:, None])
+    rows = [n for n, feature in enumerate(space.coordinates) if feature.parameter == tie.parameter]
+    variance = max(own.covariance[rows, rows].mean() / own.count, 1e-300)
+    distance = abs(tie(means[tie.parameter])[0] - _aligned(means, tie.leader, ties).mean())
+    return distance**2 / variance + _MIRROR_COST * (tie.conjugate + 2 * (tie.sign < 0))
