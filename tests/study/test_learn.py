@@ -48,7 +48,15 @@ def test_the_scores_beat_guessing(finished):
 
 def test_the_report_draws_the_figures_and_loads_nothing(finished):
     page = (finished / "report.html").read_text()
-    for figure in ("Figure 1.", "Figure 2b.", "Figure 2c.", "Figure 3a.", "Figure 4a.", "Figure 4b."):
+    for figure in (
+        "Figure 1.",
+        "Figure 2a.",
+        "Figure 2b.",
+        "Figure 2c.",
+        "Figure 3a.",
+        "Figure 4a.",
+        "Figure 4b.",
+    ):
         assert figure in page
     assert '"type":"scatter3d"' in page
     assert "<script src" not in page

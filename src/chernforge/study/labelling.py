@@ -37,7 +37,7 @@ def single_particle(study: Study, samples: Samples, device: str = "cpu") -> Colu
 
     numbers = ["chern", *(["z2"] if settings.z2 else [])]
     columns = _isolating_failures(
-        lambda some: label_topology(study.model, some, settings, **_on(device)),
+        lambda some: label_topology(study.model, some, settings, **on_device(device)),
         samples,
         lambda reason: {
             **{name: np.full(1, np.nan, np.float32) for name in numbers},
@@ -55,7 +55,7 @@ def many_body(study: Study, samples: Samples, threads: int, device: str = "cpu")
     settings = study.manybody
     assert settings is not None
     return _isolating_failures(
-        lambda some: label_manybody(study.model, some, settings, threads, **_on(device)),
+        lambda some: label_manybody(study.model, some, settings, threads, **on_device(device)),
         samples,
         _failed_many_body,
     )
@@ -106,7 +106,7 @@ def _isolating_failures(
     return assemble(pieces, count)
 
 
-def _on(device: str) -> dict[str, Any]:
+def on_device(device: str) -> dict[str, Any]:
     return {} if device == "cpu" else {"device": device}
 
 

@@ -10,13 +10,16 @@ from chernforge.models.parameters import write_values
 from chernforge.store.columns import decoded
 from chernforge.store.results import Results
 from chernforge.study import labelling
+from chernforge.study.context import Progress
 from chernforge.study.definition import Study
 
 MOST_CANDIDATES = 32
 SAMPLES_PER_CANDIDATE = 50
 
 
-def representative(study: Study, results: Results, classes: Any, threads: int, device: str) -> dict[str, Any]:
+def representative(
+    study: Study, results: Results, classes: Any, threads: int, device: str, progress: Progress
+) -> dict[str, Any]:
     """The best sample of the most telling class, with its results and, if it has one, its whole spectrum."""
     diagonalized = results.selected()
     gaps: dict[str, Any] = {}
@@ -33,7 +36,9 @@ def representative(study: Study, results: Results, classes: Any, threads: int, d
         "results": {name: decoded(column)[0] for name, column in row.columns.items()} | gaps,
     }
     if len(diagonalized) and np.isfinite(found["results"].get("ground_energy", np.nan)):
+        progress("spectra for the report", 0, 1)
         found |= _spectra(study, study.model.set(**varied), threads, device)
+        progress("spectra for the report", 1, 1)
     return found
 
 
@@ -84,7 +89,7 @@ def _spectra(study: Study, model: Model, threads: int, device: str) -> dict[str,
         key: value for key, value in study.manybody if key in study.manybody.model_fields_set - {"where"}
     }
     try:
-        result = diagonalize(model, threads=threads, **settings)
+        result = diagonalize(model, threads=threads, **labelling.on_device(device), **settings)
     except labelling.SAMPLE_FAULTS:
         return {}
     return {

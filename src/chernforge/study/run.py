@@ -96,7 +96,7 @@ def _conclude(study: Study, files: Files, threads: int, device: str, progress: P
     if results.count:
         if REPRESENTATIVE not in files:
             with threadpool_limits(1):
-                found = representative(study, results, summary["classes"], threads, device)
+                found = representative(study, results, summary["classes"], threads, device, progress)
             files.write_json(REPRESENTATIVE, found)
         chosen = files.read_json(REPRESENTATIVE)
         summary["representative"] = {key: chosen[key] for key in ("sample", "parameters", "results")}

@@ -113,11 +113,12 @@ def _draw_gaps(axis: Any, results: Results, shown: View, across: str | None) -> 
         )
     else:
         names = _checked(shown, shown.telling("phase", 1) if across is None else (across,))
-        solved = np.isfinite(gap)
+        solved = shown.results["phase"] != "skipped"
         x = shown.features[names[0]][solved]
         labels, classes = View({}, {"phase": shown.results["phase"][solved]}, None).classes("phase")
         crosses = axis.plot(x, splitting[solved], "x", color=MUTED, markersize=4, label="splitting")
-        _scatter(axis, x, gap[solved], labels, classes)
+        # An undetermined sample that has no gap is marked on the axis.
+        _scatter(axis, x, np.nan_to_num(gap[solved]), labels, classes)
         _legend(axis, labels, "phase", crosses)
         axis.set_ylabel(title)
     _label_axes(axis, results, names)
