@@ -190,6 +190,8 @@ def _check_variables(file: Any) -> None:
             raise InputError(f"the variable {name!r}, with the dimensions {dimensions}, is missing")
         if name in file and set(file[name].dims) != set(dimensions):
             raise InputError(f"the variable {name!r} has the dimensions {file[name].dims}, not {dimensions}")
+        if name in file and file[name].dtype.kind not in "fiu":
+            raise InputError(f"the variable {name!r} holds no numbers, or no real ones")
     for name in ("part", "axis", "vector"):
         if file.sizes[name] != 2:
             raise InputError(f"the dimension {name!r} has the size {file.sizes[name]}, not 2")

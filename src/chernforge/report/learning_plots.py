@@ -22,6 +22,18 @@ QUANTITIES = {
 PHASE_ORDER = ("undetermined", "none", "fci", "cdw")
 
 
+def plot_network(axis: Any, network: Found) -> None:
+    """The widths of the autoencoder's layers, from the form factor to the latent point and back."""
+    widths = network["widths"]
+    heights, places = np.log(widths + 1), np.arange(len(widths))
+    colours = [MUTED, *(WARM if width == widths.min() else ACCENT for width in widths[1:-1]), MUTED]
+    bars = axis.bar(places, heights, 0.6, -heights / 2, color=colours)
+    axis.bar_label(bars, [f"{width:,}" for width in widths], padding=2, fontsize=8)
+    axis.set_xticks(places[[0, widths.argmin(), -1]], ["λ", "z", "decoded λ"])
+    axis.set_yticks([])
+    axis.spines[:].set_visible(False)
+
+
 def plot_latent(axis: Any, samples: Found, generated: Found | None = None) -> None:
     """The samples' first latent coordinates by phase, in three dimensions if the axis has them."""
     dimensions = 3 if axis.name == "3d" else 2
@@ -30,7 +42,8 @@ def plot_latent(axis: Any, samples: Found, generated: Found | None = None) -> No
         axis.scatter(*points.T, s=9, color=class_colour(phase), linewidths=0, label=phase)
     if generated:
         axis.plot(*padded(generated["latent"], dimensions).T, ".-", color=WARM, lw=1, label="interpolated")
-    axis.set(**{f"{name}label": f"z{number}" for number, name in enumerate("xyz"[:dimensions], 1)})
+    for number, name in enumerate("xyz"[:dimensions], 1):
+        axis.set(**{f"{name}label": f"z{number}", f"{name}lim": latent_range(samples)})
     axis.legend(markerscale=1.6)
 
 
@@ -72,7 +85,8 @@ def plot_physicality(axis: Any, generated: Found, physical: Found) -> None:
     points = [np.stack([found["wu_metric"], found["distance"]], axis=1) for found in (generated, physical)]
     for start, end in zip(points[0][physical["row"]], points[1], strict=True):
         axis.annotate("", end, start, zorder=0, arrowprops={"arrowstyle": "->", "color": MUTED, "lw": 0.6})
-    _scatter_phases(axis, *np.concatenate(points).T, np.concatenate([generated["phase"], physical["phase"]]))
+    metrics, distances = np.concatenate(points).T
+    _scatter_phases(axis, metrics, distances, np.concatenate([generated["phase"], physical["phase"]]))
     axis.set(xlabel=QUANTITIES["wu_metric"], ylabel="distance from Bloch states")
     axis.legend()
 
@@ -83,17 +97,15 @@ def plot_variances(axis: Any, pca: Found, everything: Found | None = None, count
         if found:
             variances = found["variances"][:count]
             label = f"{len(found['members'])} samples"
-            axis.semilogy(np.arange(len(variances)) + 1, variances, ".-", color=colour, lw=0.8, label=label)
-    axis.set(xlabel="principal component", ylabel="variance")
-    axis.legend()
+            axis.plot(np.arange(len(variances)) + 1, variances, ".-", color=colour, lw=0.8, label=label)
+    _decay_axes(axis, "variance")
 
 
 def plot_coefficients(axis: Any, pca: Found) -> None:
     """The moduli of a few samples' coefficients."""
     for row, coefficients in zip(pca["examples"], np.abs(pca["coefficients"]), strict=True):
-        axis.semilogy(np.arange(len(coefficients)) + 1, coefficients, ".-", lw=0.8, label=f"sample {row}")
-    axis.set(xlabel="principal component", ylabel="|coefficient|")
-    axis.legend()
+        axis.plot(np.arange(len(coefficients)) + 1, coefficients, ".-", lw=0.8, label=f"sample {row}")
+    _decay_axes(axis, "|coefficient|")
 
 
 def plot_components(axis: Any, pca: Found, quantity: str = "chern") -> None:
@@ -107,6 +119,20 @@ def plot_components(axis: Any, pca: Found, quantity: str = "chern") -> None:
 def padded(latent: Array, dimensions: int) -> Array:
     """The first latent coordinates, with zeros for those that a smaller latent space lacks."""
     return np.pad(latent, ((0, 0), (0, dimensions)))[:, :dimensions]
+
+
+def latent_range(samples: Found) -> tuple[float, float]:
+    """One range for all latent axes, so that an axis which the data do not use looks unused."""
+    reach = 1.05 * float(np.abs(samples["latent"]).max())
+    return -reach, reach
+
+
+def _decay_axes(axis: Any, quantity: str) -> None:
+    axis.set(xlabel="principal component", ylabel=quantity, yscale="log")
+    axis.yaxis.set_major_formatter("{x:g}")
+    axis.yaxis.set_minor_formatter("")
+    axis.locator_params(integer=True, axis="x")
+    axis.legend()
 
 
 def _sweep(samples: Found, anchors: Array) -> tuple[str, Array, Array]:

@@ -57,6 +57,10 @@ def _baselines(bench: Workbench) -> Findings:
     return _table("classifier", supervised_baselines(features, bench.phases, bench.settings.seed))
 
 
+def _network(bench: Workbench) -> Findings:
+    return {"widths": np.array(bench.space.vae.widths)}
+
+
 def _loss(bench: Workbench) -> Findings:
     vae, splits = bench.space.vae, {"training": ~bench.held_out, "held_out": bench.held_out}
     losses = {split: asdict(vae.loss(bench.data, members)) for split, members in splits.items()}
@@ -154,6 +158,7 @@ def _cdw_spectra(bench: Workbench) -> Findings:
 EXPERIMENTS: dict[str, Callable[[Workbench], Findings]] = {
     "samples": _samples,
     "baselines": _baselines,
+    "network": _network,
     "loss": _loss,
     "pca": _pca,
     "pca_all": _pca_all,

@@ -21,6 +21,15 @@ def weight_count(network: str, features: int, latent: int) -> int:
         return sum(weights.numel() for weights in build(network, features, latent).parameters())
 
 
+def layer_widths(half: nn.Module) -> list[int]:
+    """The widths on either side of the fully connected layers of an encoder or a decoder."""
+    widths: list[int] = []
+    for name, layer in half.named_modules():
+        if isinstance(layer, nn.Linear) and "attention" not in name:
+            widths += [layer.in_features] * (widths[-1:] != [layer.in_features]) + [layer.out_features]
+    return widths
+
+
 def _stack(*widths: int, activation: type[nn.Module] = nn.ReLU) -> nn.Sequential:
     layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), activation())]
     return nn.Sequential(*layers[:-1])
@@ -66,10 +75,10 @@ class _Attention(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.positions = nn.Parameter(0.02 * torch.randn(IMAGE))
-        self.layer = nn.TransformerEncoderLayer(IMAGE[1], 4, 256, dropout=0.0, batch_first=True)
+        self.attention = nn.TransformerEncoderLayer(IMAGE[1], 4, 256, dropout=0.0, batch_first=True)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.layer(pixels.unflatten(1, IMAGE) + self.positions).flatten(1)
+        return self.attention(pixels.unflatten(1, IMAGE) + self.positions).flatten(1)
 
 
 def _transformer(features: int, latent: int) -> tuple[nn.Module, nn.Module]:

@@ -88,6 +88,13 @@ def evaluate(half: nn.Module, inputs: Array) -> Array:
     return torch.cat([half(batch) for batch in rows.split(ROWS_AT_ONCE)]).cpu().numpy()
 
 
+def input_gradient(half: nn.Module, inputs: Array, output_gradient: Array) -> Array:
+    device = next(half.parameters()).device
+    rows = torch.tensor(inputs, dtype=torch.float32, device=device, requires_grad=True)
+    (gradient,) = torch.autograd.grad(half(rows), rows, torch.as_tensor(output_gradient, device=device))
+    return gradient.cpu().numpy().astype(float)
+
+
 def _losses(
     network: nn.ModuleDict,
     batch: torch.Tensor,

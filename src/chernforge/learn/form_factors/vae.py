@@ -19,7 +19,7 @@ from chernforge.lattice.cluster import Cluster
 from chernforge.lattice.lattice import Lattice
 from chernforge.learn.form_factors.dataset import FormFactorSet
 from chernforge.learn.form_factors.gauge import Gauge
-from chernforge.learn.form_factors.pca import PrincipalComponents, principal_components
+from chernforge.learn.form_factors.pca import principal_components
 from chernforge.learn.form_factors.settings import VaeSettings
 from chernforge.resources import require_memory
 
@@ -53,13 +53,22 @@ class Vae:
     basis: Array | None
     """The orthonormal directions whose coefficients the network sees; None if it sees every entry."""
 
+    @property
+    def widths(self) -> list[int]:
+        """How many real numbers each layer holds, from the form factor to the latent point and back."""
+        from chernforge.learn.form_factors.networks import layer_widths
+
+        encoder, decoder = (layer_widths(self.network[half]) for half in ("encoder", "decoder"))
+        entries = [] if self.basis is None else [2 * self.mean.size]
+        return [*entries, *encoder[:-1], *decoder, *entries]
+
     def encode(self, form_factors: Array | FormFactorSet) -> Array:
         """The means (samples, latent) of the latent points of form factors, given in any gauge."""
         from chernforge.learn.form_factors.training import evaluate
 
         if isinstance(form_factors, FormFactorSet):
             return np.concatenate([self.encode(chunk) for chunk in form_factors.chunks()])
-        features = _features(self._fixed(form_factors), self.mean, self.basis)
+        features = _project(self._fixed(form_factors) - self.mean, self.basis)
         return evaluate(self.network["encoder"], features / self.recipe.scale)[:, : self.recipe.latent]
 
     def decode(self, points: Array) -> Array:
@@ -69,9 +78,15 @@ class Vae:
         if np.shape(points)[1:] != (self.recipe.latent,):
             raise InputError(f"points must have the shape (points, {self.recipe.latent}): {np.shape(points)}")
         features = self.recipe.scale * evaluate(self.network["decoder"], points)
-        if self.basis is None:
-            return self.mean + features.view(np.complex64).reshape(-1, *self.mean.shape)
-        return _subspace(self.mean, self.basis).expand(features)
+        entries = features if self.basis is None else features @ _as_reals(self.basis)
+        return self.mean + entries.view(np.complex64).reshape(-1, *self.mean.shape)
+
+    def pull_back(self, point: Array, gradient: Array) -> Array:
+        """The adjoint of `decode`: from d/dRe + i d/dIm of the form factor at one `point`, d/d(point)."""
+        from chernforge.learn.form_factors.training import input_gradient
+
+        slopes = self.recipe.scale * _project(gradient[None], self.basis)
+        return input_gradient(self.network["decoder"], np.asarray(point)[None], slopes)[0]
 
     def loss(self, data: FormFactorSet, members: Array | None = None) -> Loss:
         """The loss on the samples `members` (indices or a mask; all by default)."""
@@ -157,7 +172,7 @@ def train_vae(
 
     subspace = principal_components(data, members, real=True)
     mean, basis = subspace.mean, subspace.components if settings.network == "subspace" else None
-    features = np.concatenate([_features(chunk, mean, basis) for chunk in data.chunks(members)])
+    features = np.concatenate([_project(chunk - mean, basis) for chunk in data.chunks(members)])
     first, epochs = _recipe(settings, len(features), float(subspace.variances.sum())), count(1)
     total = settings.seeds * first.epochs
     best, lowest = None, math.inf
@@ -211,19 +226,18 @@ def _recipe(settings: VaeSettings, samples: int, variance: float) -> "Recipe":
     )
 
 
-def _subspace(mean: Array, basis: Array) -> PrincipalComponents:
-    return PrincipalComponents(mean, basis, np.empty(0), real=True)
+def _as_reals(arrays: Array) -> Array:
+    return np.ascontiguousarray(arrays, dtype=np.complex64).reshape(len(arrays), -1).view(np.float32)
 
 
-def _features(form_factors: Array, mean: Array, basis: Array | None) -> Array:
-    if basis is None:
-        return (form_factors - mean).astype(np.complex64).reshape(len(form_factors), -1).view(np.float32)
-    return _subspace(mean, basis).coefficients(form_factors).astype(np.float32)
+def _project(deviations: Array, basis: Array | None) -> Array:
+    """What the network sees of deviations from the mean."""
+    return _as_reals(deviations) if basis is None else _as_reals(deviations) @ _as_reals(basis).T
 
 
 def _measure(form_factors: Array, mean: Array, basis: Array | None) -> tuple[Array, Array]:
     """The features, and the squared norm that they miss."""
-    features = _features(form_factors, mean, basis)
+    features = _project(form_factors - mean, basis)
     whole = (np.abs(form_factors - mean) ** 2).sum(axis=(1, 2, 3), dtype=float)
     return features, (whole - (features**2).sum(axis=1, dtype=float)).clip(min=0)
 

@@ -59,12 +59,13 @@ def rotatable_latent(samples: Found) -> str:
             marker={"size": 3, "color": class_colour(phase)},
             hovertext=[f"sample {number}" for number in samples["number"][rows]],
         )
+    extent = plots.latent_range(samples)
+    axes = {f"{axis}axis": {"title": f"z{number}", "range": extent} for number, axis in enumerate("xyz", 1)}
     canvas.update_layout(
         template="none",
         margin=dict.fromkeys("lrtb", 0),
         legend={"itemsizing": "constant", "y": 0.9},
-        scene={f"{axis}axis_title": f"z{number}" for number, axis in enumerate("xyz", 1)}
-        | {"aspectmode": "cube"},
+        scene={**axes, "aspectmode": "cube", "camera": {"eye": {"x": 1.5, "y": 1.5, "z": 0.9}}},
     )
     return canvas.to_html(
         full_html=False, div_id="latent", default_height="520px", config={"displaylogo": False}
@@ -127,6 +128,12 @@ def _autoencoder(summary: Mapping[str, Any], found: Mapping[str, Found]) -> list
         f" {loss['kl']:.3g} with weight {summary['kl_weight']:.2g}), and"
         f" {percent(summary['reconstruction_agreement'])} keep their"
         " phase when they are encoded, decoded and diagonalized.",
+        figure(
+            plots.plot_network,
+            found["network"],
+            size=(10.6, 2.2),
+            caption="Figure 2a. The autoencoder's layers, by width.",
+        ),
         Widget(
             rotatable_latent(samples),
             "Figure 2b. The latent space; drag to turn it.",
@@ -217,7 +224,7 @@ def _components(summary: Mapping[str, Any], found: Mapping[str, Found]) -> list[
             plots.plot_components,
             pca,
             "wu_metric",
-            caption="Figure 4b. Their metric, which is large as they are small.",
+            caption="Figure 4b. Their metric, which is large because a unit vector has small entries.",
         ),
     ]
 
