@@ -40,7 +40,7 @@ def batches(family: Family, count: int, budget: int) -> list[slice]:
 
 def proof_mesh(family: Family) -> tuple[int, int]:
     """The first mesh, finer for more orbitals since their gaps are smaller."""
-    return first_mesh(family.reach, min(max(2 * family.orbitals - 2, 6), 12))
+    return first_mesh(family.reach, min(max(2 * family.orbitals - 2, 6), 14))
 
 
 def smaller_side(cut: int, orbitals: int) -> range:

@@ -112,10 +112,12 @@ def _link(frames: Array, a: int, b: int, matrix: Array) -> complex:
     states, orbitals = frames.shape[1:]
     for i in range(states):
         for j in range(states):
-            entry = 0j
+            re = im = 0.0
             for orbital in range(orbitals):
-                entry += frames[a, i, orbital].conjugate() * frames[b, j, orbital]
-            matrix[i, j] = entry
+                bra, ket = frames[np.uint64(a), i, orbital], frames[np.uint64(b), j, orbital]
+                re += bra.real * ket.real + bra.imag * ket.imag
+                im += bra.real * ket.imag - bra.imag * ket.real
+            matrix[i, j] = complex(re, im)
     determinant = 1.0 + 0j
     for i in range(states):
         pivot, largest = i, 1e-300

@@ -165,12 +165,17 @@ def _mix(work: Array, first: int, second: int, c: Real, s: Complex) -> None:
 def change_basis(work: Array, matrix: int, vectors: int, scratch: int, n: int, low: int, high: int) -> None:
     """Replace the upper triangle of `matrix` by <i|matrix|j>, but for rows under `low` from column `high`."""
     zero = constant(0.0)
-    for j in range(n):
+    # Two columns at a time share their loads.
+    for j in range(0, n, 2):
+        other = min(j + 1, n - 1)
         for row in range(n):
-            total = (zero, zero)
+            first = second = (zero, zero)
             for k in range(n):
-                total = add_product(total, get(work, matrix + row * n + k), get(work, vectors + j * n + k))
-            put(work, scratch + j * n + row, total)
+                entry = get(work, matrix + row * n + k)
+                first = add_product(first, entry, get(work, vectors + j * n + k))
+                second = add_product(second, entry, get(work, vectors + other * n + k))
+            put(work, scratch + j * n + row, first)
+            put(work, scratch + other * n + row, second)
     for i in range(n):
         for j in range(i, high if i < low else n):
             total = (zero, zero)

@@ -70,7 +70,7 @@ def survey_small(
 
 @njit(cache=True, nogil=True)
 def bound_large(matrices: Array, corners: Array, cuts: Array, bounds: Array, patch: Array) -> None:
-    """Bound up to `LANES` patches whose terms, (terms, patches, orbitals, orbitals), are in the basis of H0."""
+    """Bound up to `LANES` patches whose terms, (terms, patches, n, n), are in the basis of H0."""
     terms, n = len(matrices), matrices.shape[2]
     work = workspace((terms + 2) * n * n + 1)
     for term in range(terms):

@@ -28,3 +28,10 @@ def chosen_bands(model: TightBinding, occupied: int | None, band: int | None) ->
     if occupied is not None and not 1 <= occupied <= size:
         raise InputError(f"occupied is {occupied}, but must be from 1 to {size}, the model's number of bands")
     return range(occupied or max(size // 2, 1))
+
+
+def axis_of(along: int) -> int:
+    """The index of lattice vector number `along`."""
+    if along not in (1, 2):
+        raise InputError(f"along is 1 or 2, the number of a lattice vector in the plane; got {along!r}")
+    return along - 1
