@@ -42,7 +42,13 @@ def findings(bench: Workbench, name: str) -> Findings:
 
 def _samples(bench: Workbench) -> Findings:
     points, held_out = bench.space.points, bench.held_out
-    found = {**bench.geometry, "phase": bench.phases, "held_out": held_out, "latent": points}
+    found = {
+        **bench.geometry,
+        "phase": bench.phases,
+        "held_out": held_out,
+        "scored": bench.scored,
+        "latent": points,
+    }
     found["number"] = np.arange(len(points)) if bench.numbers is None else bench.numbers
     if bench.parameters:
         names, values = _real_columns(bench.parameters)
@@ -53,8 +59,10 @@ def _samples(bench: Workbench) -> Findings:
 
 def _baselines(bench: Workbench) -> Findings:
     # A rotation changes none of the classifiers, so the coefficients stand for all entries.
-    features = principal_components(bench.data, real=True).coordinates(bench.data)
-    return _table("classifier", supervised_baselines(features, bench.phases, bench.settings.seed))
+    features = principal_components(bench.data, real=True).coordinates(bench.data, bench.scored)
+    return _table(
+        "classifier", supervised_baselines(features, bench.phases[bench.scored], bench.settings.seed)
+    )
 
 
 def _network(bench: Workbench) -> Findings:
@@ -77,7 +85,7 @@ def _pca_all(bench: Workbench) -> Findings:
 
 
 def _reconstruction(bench: Workbench) -> Findings:
-    rows = evenly(np.flatnonzero(bench.held_out), MOST_RECONSTRUCTIONS)
+    rows = evenly(np.flatnonzero(bench.held_out & bench.scored), MOST_RECONSTRUCTIONS)
     return {"row": rows, **bench.label("reconstructions", bench.space.reconstruct(rows), rows)}
 
 

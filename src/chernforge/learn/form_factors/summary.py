@@ -27,18 +27,20 @@ def summarize(found: Mapping[str, Mapping[str, Array]]) -> dict[str, Any]:
     samples, baselines, loss, rebuilt = (
         found[name] for name in ("samples", "baselines", "loss", "reconstruction")
     )
-    phases = samples["phase"]
+    phases, scored = samples["phase"], samples["scored"]
     accuracies = {
         str(name): {split: float(baselines[split][row]) for split in ("random", "stretches")}
         for row, name in enumerate(baselines["classifier"])
     }
     return {
         "svm_accuracy": accuracies["svm"]["random"],
-        "latent_accuracy": latent_accuracy(samples["latent"], phases, samples["held_out"]),
+        "latent_accuracy": latent_accuracy(
+            samples["latent"][scored], phases[scored], samples["held_out"][scored]
+        ),
         "reconstruction_agreement": float((rebuilt["phase"] == phases[rebuilt["row"]]).mean()),
         "samples": len(phases),
         "held_out": int(samples["held_out"].sum()),
-        "classes": _tally(phases),
+        "classes": _tally(phases[scored]),
         "baselines": accuracies,
         "kl_weight": float(loss["kl_weight"]),
         "loss": {

@@ -76,6 +76,13 @@ class Workbench:
         return held_out_mask(len(self.data))
 
     @cached_property
+    def scored(self) -> Array:
+        """The samples that have a phase to be found, unless too few do: "undetermined" is no phase."""
+        known = self.phases != "undetermined"
+        enough = known.sum() >= FEWEST_SAMPLES and 0 < (known & self.held_out).sum() < known.sum()
+        return known if enough else np.ones_like(known)
+
+    @cached_property
     def geometry(self) -> Findings:
         return joined(geometry(self.data.layout, chunk) for chunk in self.data.chunks())
 

@@ -75,7 +75,7 @@ def rotatable_latent(samples: Found) -> str:
 def _answer(summary: Mapping[str, Any]) -> list[str]:
     if len(summary["classes"]) == 1:
         (phase,) = summary["classes"]
-        sentences = [f"Every sample with form factors is {phase}, so a classifier has nothing to tell apart."]
+        sentences = [f"Every labelled sample is {phase}, so a classifier has nothing to tell apart."]
     else:
         svm, majority = (summary["baselines"][name] for name in ("svm", "majority"))
         sentences = [
@@ -113,7 +113,7 @@ def _classification(summary: Mapping[str, Any]) -> list[Part]:
         for name, score in summary["baselines"].items()
     ]
     caption = (
-        f"Ten-fold accuracy on {counted(summary['samples'])} ({_tally(summary['classes'])}). Neighbours"
+        f"Ten-fold accuracy on {counted(sum(summary['classes'].values()))} ({_tally(summary['classes'])}). Neighbours"
         " along a sweep are near copies, so stretches are the harder test."
     )
     return [Rows(("Classifier", "Random split", "Held-out stretches"), rows, caption)]
