@@ -1,0 +1,85 @@
+"""The ground states that a phase has on a cluster."""
+
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+
+from chernforge.errors import InputError
+from chernforge.lattice.cluster import Cluster
+from chernforge.lattice.lattice import Lattice
+from chernforge.manybody.criteria import momentum_text
+from chernforge.manybody.fractional import filling, fractional_states
+from chernforge.manybody.pauli import admissible
+from chernforge.manybody.space import Space
+
+Order = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Manifold:
+    degeneracy: int
+    momenta: tuple[int, ...] | None
+    """The total momentum of each state; None where no rule predicts them, so that the lowest states count."""
+    kept: int
+    count: int | None
+    """How many entanglement levels of `kept` particles lie below the gap, where a rule counts them."""
+    rival_count: int | None
+    """The same for the phase that can have the same momenta: a wave for a fractional state, and the reverse."""
+
+
+def manifold_of(
+    space: Space, phase: str, chern: int | None, order: Order | None = None, kept: int | None = None
+) -> Manifold:
+    """The manifold of `phase` in the solved picture `space`. A wave needs its `order`."""
+    kept = kept or min(3, space.particles // 2)
+    states = fractional_states(space, chern)
+    state = next((state for state in states if phase in (state.phase, "cdw")), None)
+    count = None
+    if state and state.principle and kept:
+        count = len(admissible(state.principle, kept, space.cluster.sites))
+    if phase == "cdw":
+        assert order is not None
+        momenta = _wave_momenta(space, order)
+        return Manifold(len(momenta), momenta, kept, len(momenta) * comb(space.particles, kept), count)
+    if state is None:
+        others = " or ".join(f'"{name}"' for name in [*(state.phase for state in states), "cdw"])
+        raise InputError(f'filling {filling(space)} has no "{phase}" state; the target can be {others}')
+    return Manifold(
+        state.degeneracy, state.momenta, kept, count, state.degeneracy * comb(space.particles, kept)
+    )
+
+
+def wave_order(space: Space, lattice: Lattice, given: Order | None) -> Order:
+    """`given`, or else the cluster's longest momentum whose wave has the period that the filling needs."""
+    cluster, period = space.cluster, filling(space).denominator
+    if period == 1 or space.flavours > 1:
+        raise InputError("a charge density wave can be designed only at a fractional filling of one band")
+    fitting = [k for k in range(cluster.sites) if len(set(_multiples(cluster, k))) == period]
+    if given is None:
+        if not fitting:
+            raise InputError(f"the cluster {cluster} holds no wave of period {period}")
+        lengths = np.linalg.norm(
+            lattice.nearest_origin(cluster.momenta[fitting]) @ lattice.reciprocal, axis=1
+        )
+        first, second = cluster.momenta[fitting[int(lengths.round(9).argmax())]].tolist()
+        return first, second
+    if not cluster.holds(given) or cluster.index(given) not in fitting:
+        known = ", ".join(momentum_text(cluster.momenta[k]) for k in fitting) or "none"
+        raise InputError(
+            f"order must be a momentum of the cluster {cluster} with the period {period}; those are: {known}"
+        )
+    return given
+
+
+def _multiples(cluster: Cluster, k: int) -> list[int]:
+    return cluster.index(np.arange(cluster.sites)[:, None] * cluster.momenta[k]).tolist()
+
+
+def _wave_momenta(space: Space, order: Order) -> tuple[int, ...]:
+    """A crystal fills whole bands of the folded zone, which fixes its momentum up to multiples of `order`."""
+    cluster = space.cluster
+    multiples = sorted(set(_multiples(cluster, int(cluster.index(order)))))
+    folded = np.unique(cluster.add[:, multiples].min(axis=1))
+    total = cluster.index(filling(space).numerator * cluster.momenta[folded].sum(axis=0))
+    return tuple(sorted(cluster.add[total, multiples].tolist()))
