@@ -98,34 +98,37 @@ def splat(_: Any, number: Any, lanes: Any) -> Any:
         parts = context.get_value_type(vector)
         empty = ir.Constant(parts.element, ir.Undefined)
         first = builder.insert_element(empty, arguments[0], cgutils.int32_t(0))
-        return cgutils.pack_array(builder, [_shuffled(builder, first, empty, [0] * vector.part)] * parts.count)
+        return cgutils.pack_array(
+            builder, [_shuffled(builder, first, empty, [0] * vector.part)] * parts.count
+        )
 
     return vector(number, lanes), generate
 
 
 @intrinsic
-def unweave(_: Any, vector: Any) -> Any:
-    """Two registers of (re, im, re, im, ...) as one of real parts and one of imaginary parts."""
+def weave(_: Any, real: Any, imaginary: Any) -> Any:
+    """Two vectors as one of complex numbers (re, im, re, im, ...)."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first, second = _parts(builder, arguments[0])
-        parts = [_shuffled(builder, first, second, list(range(n, vector.count, 2))) for n in (0, 1)]
-        return cgutils.pack_array(builder, parts)
+        order = [n // 2 + n % 2 * real.part for n in range(2 * real.part)]
+        halves = order[: real.part], order[real.part :]
+        operands = zip(*(_parts(builder, argument) for argument in arguments), strict=True)
+        return cgutils.pack_array(
+            builder, [_shuffled(builder, *two, half) for two in operands for half in halves]
+        )
 
-    return vector(vector), generate
+    return Vector(real.dtype, 2 * real.count)(real, imaginary), generate
 
 
 @intrinsic
-def weave(_: Any, real: Any, imaginary: Any) -> Any:
-    """The inverse of `unweave`."""
+def following(_: Any, index: Any) -> Any:
+    """index + 1, hidden from the optimiser: unrolling a loop of five or six turns only slows it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (first,), (second,) = (_parts(builder, argument) for argument in arguments)
-        order = [n // 2 + n % 2 * real.count for n in range(2 * real.count)]
-        halves = order[: real.count], order[real.count :]
-        return cgutils.pack_array(builder, [_shuffled(builder, first, second, half) for half in halves])
+        value = builder.add(arguments[0], arguments[0].type(1))
+        return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=False)
 
-    return Vector(real.dtype, 2 * real.count)(real, imaginary), generate
+    return index(index), generate
 
 
 def _by_register(operation: Callable[..., Any]) -> Callable[..., Any]:
@@ -164,6 +167,14 @@ def copysign(_: Any, size: Any, sign: Any) -> Any:
 @intrinsic
 def maximum(_: Any, first: Any, second: Any) -> Any:
     return first(first, second), _by_register(_larger)
+
+
+@intrinsic
+def minimum(_: Any, first: Any, second: Any) -> Any:
+    def smaller(builder: Any, one: Any, other: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", one, other), one, other)
+
+    return first(first, second), _by_register(smaller)
 
 
 @intrinsic

@@ -82,9 +82,9 @@ def entanglement_gap(name: str, entanglement: Entanglement | None, count: int) -
 def ordering_vectors(cluster: Cluster, momenta: Sequence[int]) -> Array:
     """Whether each q could order these states: a wave at q has states at K, K + q, K + 2q and so on."""
     multiples = cluster.index(np.arange(cluster.sites)[:, None, None] * cluster.momenta)
-    orders = np.isin(cluster.add[np.array(momenta)][:, multiples], momenta).all(axis=1).any(axis=0)
-    orders[0] = False
-    return orders
+    orders = np.isin(cluster.add[np.array(momenta)][:, multiples], momenta).all(axis=1)
+    orders[:, 0] = False
+    return orders.any(axis=0) & orders.any(axis=1).all()
 
 
 def order_peak(name: str, band: ProjectedBand, factor: Array, orders: Array) -> tuple[Criterion, Array]:

@@ -7,6 +7,7 @@ finds and excludes levels; every energy reported is a Rayleigh quotient in doubl
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from chernforge.manybody.operator import Operator, Tables
 from chernforge.manybody.sector import Sector
 from chernforge.manybody.workspace import LARGEST_IN_LANES, Budget, scratch, tables_for
 
-PRECISE_RESIDUAL = 1e-8
+PRECISE_RESIDUAL = 3e-8
 ROUGH_RESIDUAL = 2e-5
 """Residuals at which levels count as converged, in units of the spread of the spectrum."""
 ROUGH_ERROR = 1e-7
@@ -27,6 +28,7 @@ _DENSE_DIMENSION = 80
 _FEWEST_LANES = 3
 _MOST_ROUGH_RUNS = 8
 _MOST_IDLE_RUNS = 40
+_last_steps: WeakKeyDictionary[Hamiltonian, int] = WeakKeyDictionary()
 
 
 @dataclass(eq=False)
@@ -123,6 +125,8 @@ def meet(demands: Sequence[Demand], budget: Budget, tables: Tables | None = None
     single = [demand for demand in iterative if not (demand.levels.precise and demand.count)]
     for demand in double:
         _run([demand], tables, np.complex128, budget)
+    # A run lasts as long as its slowest lane, so Hamiltonians that were equally hard before go together.
+    single.sort(key=lambda demand: -_last_steps.get(demand.levels.hamiltonian, 0))
     while single:
         taken = LANES if len(single) >= _FEWEST_LANES and sector.dimension <= LARGEST_IN_LANES else 1
         _run(single[:taken], tables, np.complex64, budget)
@@ -197,6 +201,7 @@ def _absorb(
     levels = demand.levels
     centre, unit, _ = levels.hamiltonian.reduced
     levels.runs += 1
+    _last_steps[levels.hamiltonian] = outcome.ritz.coefficients.shape[1]
     levels.estimates = centre + unit * (outcome.ritz.values[outcome.converged :] + outcome.rounding)
     levels.floor = max(levels.floor, centre + unit * outcome.floor)
     levels.suspicious = not outcome.converged and levels.floor < demand.ceiling - levels.tie

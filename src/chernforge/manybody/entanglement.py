@@ -67,7 +67,8 @@ def _kept_states(space: Space, kept: int) -> dict[tuple[int, int], tuple[Array, 
         for momentum in range(space.cluster.sites):
             if len(occupations := occupations_of(basis, *list_states(basis, kept, up, momentum))):
                 orbitals = np.repeat(np.nonzero(occupations)[1], occupations[occupations > 0])
-                blocks[up, momentum] = orbitals.reshape(-1, kept), factorial(occupations).prod(axis=1)
+                order = np.lexsort((orbitals := orbitals.reshape(-1, kept)).T)
+                blocks[up, momentum] = orbitals[order], factorial(occupations[order]).prod(axis=1)
     return blocks
 
 
@@ -79,8 +80,8 @@ def _density(state: State, up: int, momentum: int, orbitals: Array, norms: Array
     for start in range(0, len(high), _REST_STATES_AT_ONCE):
         rest = high[start : start + _REST_STATES_AT_ONCE], low[start : start + _REST_STATES_AT_ONCE]
         # As a real matrix times its own transpose, the product takes half the work.
-        parts = _amplitudes(basis, sector.offset, state.vector, orbitals, *rest).view(float)
-        gram += parts.T @ parts
+        parts = _amplitudes(basis, sector.offset, state.vector, orbitals, *rest)
+        gram += parts @ parts.T
     density = gram[::2, ::2] + gram[1::2, 1::2] + 1j * (gram[1::2, ::2] - gram[::2, 1::2])
     return density / np.sqrt(np.outer(norms, norms))
 
@@ -89,16 +90,38 @@ def _density(state: State, up: int, momentum: int, orbitals: Array, norms: Array
 def _amplitudes(
     basis: Basis, offset: Array, vector: Array, orbitals: Array, highs: Array, lows: Array
 ) -> Array:
-    """[rest, string] = the overlap of `vector` with that string of creators on that state of the rest."""
-    amplitudes = np.empty((len(highs), len(orbitals)), dtype=np.complex128)
-    last = len(vector) - 1
+    """[2 string + (re | im), rest] = the overlap of `vector` with a string of creators on a state of the rest.
+
+    A string shares the work on its highest orbitals with the one before it.
+    """
+    kept, count = orbitals.shape[1], len(highs)
+    amplitudes = np.zeros((2 * len(orbitals), count))
+    # At each depth: the rest's number, high, low and weight, of those that the creators so far leave alive.
+    alive, sizes = np.ones((kept + 1, count + 1, 4), dtype=np.int64), np.full(kept + 1, count)
+    for rest in range(count):
+        alive[kept, rest, 0], alive[kept, rest, 1], alive[kept, rest, 2] = rest, highs[rest], lows[rest]
     for string in range(len(orbitals)):
-        for rest in range(len(highs)):
-            high, low, weight = highs[rest], lows[rest], 1.0
-            for n in range(orbitals.shape[1] - 1, -1, -1):
-                high, low, factor = add_particle(basis, high, low, orbitals[string, n])
-                weight *= factor
-            weight *= within_cap(basis, high, low)
-            value = vector[np.uint64(min(max(offset[np.uint64(high)] + low, 0), last))]
-            amplitudes[rest, string] = value * (np.sqrt(weight) if basis.sign > 0 else weight)
+        top = kept - 1
+        while string and top and orbitals[string, top] == orbitals[string - 1, top]:
+            top -= 1
+        for depth in range(top, -1, -1):
+            before, after, orbital, size = alive[depth + 1], alive[depth], orbitals[string, depth], 0
+            for n in range(sizes[depth + 1]):
+                high, low, factor = add_particle(basis, before[n, 1], before[n, 2], orbital)
+                at = np.uint64(size)
+                after[at, 0], after[at, 1], after[at, 2], after[at, 3] = (
+                    before[n, 0],
+                    high,
+                    low,
+                    before[n, 3] * factor,
+                )
+                size += factor != 0
+            sizes[depth] = size
+        for n in range(sizes[0]):
+            rest, high, low, weight = alive[0, n, 0], alive[0, n, 1], alive[0, n, 2], alive[0, n, 3]
+            if within_cap(basis, high, low):
+                factor = np.sqrt(weight) if basis.sign > 0 else weight
+                value = vector[np.uint64(offset[np.uint64(high)] + low)]
+                amplitudes[2 * string, np.uint64(rest)] = factor * value.real
+                amplitudes[2 * string + 1, np.uint64(rest)] = factor * value.imag
     return amplitudes

@@ -108,13 +108,16 @@ def _complete_energies(cases: Sequence[Case], budget: Budget) -> dict[Case, int]
 
 
 def _next_manifold(case: Case, known: int) -> int:
-    sectors = case.spectrum.sectors
-    energies = np.sort(np.concatenate([part for one in sectors for part in (one.energies, one.estimates)]))
-    for size in _sizes(case):
-        if known <= size < len(energies):
-            top = energies[size - 1]
-            if energies[size] - top > _NEARLY_ISOLATED * (top - energies[0]):
-                return size
+    seen = [np.concatenate([levels.energies, levels.estimates]) for levels in case.spectrum.sectors]
+    order = np.argsort(energies := np.concatenate(seen))
+    energies, momenta = energies[order], np.repeat(np.arange(len(seen)), list(map(len, seen)))[order]
+    fractional = [state.degeneracy for state in case.states]
+    for size in (size for size in _sizes(case) if known <= size < len(energies)):
+        top = energies[size - 1]
+        if energies[size] - top > _NEARLY_ISOLATED * (top - energies[0]) and (
+            size in fractional or criteria.ordering_vectors(case.band.cluster, momenta[:size].tolist()).any()
+        ):
+            return size
     return 0
 
 

@@ -11,10 +11,11 @@ from numba import njit
 from numba.extending import register_jitable
 
 from chernforge.arrays import Array
-from chernforge.simd import load, prefetch, splat, store, width
+from chernforge.simd import following, load, prefetch, splat, store, weave, width
 
 LANES = 8
 STRIDE = 2 * LANES
+_CACHED_BYTES = 2**21
 _COMPLEX, _REALS, _ROW = width(2), width(LANES), width(STRIDE)
 # Unsigned indices spare Numba its check for negative ones.
 _ZERO, _ONE, _TWO, _AHEAD = np.array([0, 1, 2, 16], dtype=np.uint64)
@@ -30,32 +31,50 @@ def apply_one(
     out: Array,
     tile: tuple[int, ...],
 ) -> None:
-    """One Hamiltonian, with SIMD across pairs. columns is (blocks, tiles, pairs, V | iV, reals)."""
-    tiles, pairs, size = columns.shape[1], columns.shape[2], len(tile)
-    products = _aligned(tiles * size, x)
-    zero = splat(amplitudes[0], tile)
-    first, last = _ZERO, np.uint64(len(entries) - 1)
+    """One Hamiltonian, with SIMD across pairs. columns is (blocks, tiles, pairs, re | im, len(tile))."""
+    size, is_far = len(tile), x.nbytes > _CACHED_BYTES
+    products = _aligned(2 * columns.shape[1] * size, x)
+    first = _ZERO
     for group in range(len(groups)):
-        block, length = groups[group, 0], np.uint64(groups[group, 1])
+        matrix, length = columns[groups[group, 0]], np.uint64(groups[group, 1])
         for _ in range(groups[group, 2] if length else 0):
             stop = first + length
-            for part in range(2 * entries[stop - _ONE].pair // size + 1):
-                total, start = zero, (block * tiles + part) * pairs * 2 * size
-                for n in range(first, stop):
-                    entry = entries[n]
-                    at, amplitude = _TWO * entry.index, amplitudes[entry.amplitude]
-                    prefetch(out, at)
-                    prefetch(x, 2 * entries[min(n + _AHEAD, last)].index)
-                    column = start + entry.pair * 2 * size
-                    by_real = load(columns, column, tile) * splat(amplitude * x[at], tile)
-                    by_imaginary = load(columns, column + size, tile) * splat(amplitude * x[at + _ONE], tile)
-                    total = total + (by_real + by_imaginary)
-                store(products, part * size, total)
-            for n in range(first, stop):
-                entry = entries[n]
+            if is_far:
+                _fetch_ahead(entries, first, stop, x, out)
+            store(products, 0, _tile_product(entries, first, stop, amplitudes, matrix[0], x, tile))
+            if len(matrix) > 1:
+                for part in range(1, entries[stop - _ONE].pair // size + 1):
+                    product = _tile_product(entries, first, stop, amplitudes, matrix[part], x, tile)
+                    store(products, 2 * part * size, product)
+            while first < stop:
+                entry = entries[first]
                 term = load(products, 2 * entry.pair, _COMPLEX) * splat(amplitudes[entry.amplitude], _COMPLEX)
                 store(out, 2 * entry.index, load(out, 2 * entry.index, _COMPLEX) + term)
-            first = stop
+                first = following(first)
+
+
+@register_jitable(forceinline=True)
+def _tile_product(
+    entries: Array, n: int, stop: int, amplitudes: Array, columns: Array, x: Array, tile: Any
+) -> Any:
+    real = imaginary = splat(amplitudes[0], tile)
+    while n < stop:
+        entry = entries[n]
+        at, amplitude, column = _TWO * entry.index, amplitudes[entry.amplitude], 2 * len(tile) * entry.pair
+        x_re, x_im = splat(amplitude * x[at], tile), splat(amplitude * x[at + _ONE], tile)
+        v_re, v_im = load(columns, column, tile), load(columns, column + len(tile), tile)
+        real, imaginary = real + v_re * x_re - v_im * x_im, imaginary + v_re * x_im + v_im * x_re
+        n = following(n)
+    return weave(real, imaginary)
+
+
+@register_jitable(forceinline=True)
+def _fetch_ahead(entries: Array, n: int, stop: int, x: Array, out: Array) -> None:
+    while n < stop:
+        at = 2 * entries[min(n + _AHEAD, np.uint64(len(entries) - 1))].index
+        prefetch(x, at)
+        prefetch(out, at)
+        n = following(n)
 
 
 @njit(cache=True, nogil=True)
@@ -71,23 +90,27 @@ def apply_lanes(
         block, length = groups[group, 0], np.uint64(groups[group, 1])
         for _ in range(groups[group, 2] if length else 0):
             stop = first + length
-            for n in range(first, stop):
+            n = first
+            while n < stop:
                 entry = entries[n]
                 prefetch(out, STRIDE * entry.index)
                 prefetch(x, STRIDE * entries[min(n + _AHEAD, last)].index)
                 scaled = load(x, STRIDE * entry.index, _ROW) * splat(amplitudes[entry.amplitude], _ROW)
                 store(gathered, STRIDE * entry.pair, scaled)
+                n = following(n)
             # Two rows of V at a time share the loads of x.
             n = first
             while n < stop:
                 upper, lower = entries[n], entries[min(n + _ONE, stop - _ONE)]
                 upper_row, lower_row = matrices[block, upper.pair], matrices[block, lower.pair]
                 upper_sums = lower_sums = (zero, zero, zero, zero)
-                for m in range(first, stop):
+                m = first
+                while m < stop:
                     at = STRIDE * entries[m].pair
                     value = _complex_at(gathered, at)
                     upper_sums = _add_product(upper_sums, _complex_at(upper_row, at), value)
                     lower_sums = _add_product(lower_sums, _complex_at(lower_row, at), value)
+                    m = following(m)
                 _scatter(out, STRIDE * upper.index, upper_sums, amplitudes[upper.amplitude])
                 if n + _ONE < stop:
                     _scatter(out, STRIDE * lower.index, lower_sums, amplitudes[lower.amplitude])

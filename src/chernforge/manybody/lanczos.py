@@ -128,7 +128,7 @@ def run(operator: Operator, tasks: Sequence[Task], memory: Array) -> list[Outcom
     wants_vectors = any(task.count for task in tasks)
     recurrence = Recurrence(operator, tasks, operator.carve(memory, MOST_STEPS + 1 if wants_vectors else 0))
     outcomes: dict[int, Outcome] = {}
-    due = dict.fromkeys(range(len(tasks)), 8)
+    due, waits = dict.fromkeys(range(len(tasks)), 8), [MOST_STEPS] * len(tasks)
     while due:
         recurrence.advance()
         exhausted = recurrence.norms[:, recurrence.step] < 1e3 * np.finfo(operator.dtype).eps
@@ -138,7 +138,9 @@ def run(operator: Operator, tasks: Sequence[Task], memory: Array) -> list[Outcom
                 outcomes[lane] = verdict
                 del due[lane]
             else:
-                due[lane] = min(recurrence.step + verdict, MOST_STEPS)
+                # A copy that passes a converged level raises its residual only for a moment.
+                waits[lane] = min(verdict, max(waits[lane], 4, recurrence.step // 40))
+                due[lane] = min(recurrence.step + waits[lane], MOST_STEPS)
     _attach_vectors(recurrence, outcomes)
     return [outcomes[lane] for lane in range(len(tasks))]
 

@@ -14,7 +14,7 @@ from chernforge.resources import map_threads
 from chernforge.simd import width
 
 # How many complex numbers of a column of V are summed in registers at once.
-_TILES = {np.complex64: (8, 12, 16, 20, 24), np.complex128: (8, 10, 12, 14, 16, 18)}
+_TILES = {np.complex64: (8, 16, 24, 32), np.complex128: (8, 12, 16, 20)}
 
 
 @dataclass(frozen=True)
@@ -108,9 +108,9 @@ class Operator:
             tiles = -(-pairs // tile)
             padded = np.pad(matrices[0], [(0, 0), (0, tiles * tile - pairs), (0, 0)])
             tiled = padded.reshape(blocks, tiles, tile, pairs).transpose(0, 1, 3, 2)
-            columns = aligned_zeros((blocks, tiles, pairs, 2, 2 * tile), self._real)
-            columns.view(self.dtype)[:] = np.stack([tiled, 1j * tiled], axis=3)
-            return columns, width(2 * tile)
+            columns = aligned_zeros((blocks, tiles, pairs, 2, tile), self._real)
+            columns[..., 0, :], columns[..., 1, :] = tiled.real, tiled.imag
+            return columns, width(tile)
         lanes = aligned_zeros((blocks, pairs, pairs, 2, LANES), self._real)
         for lane, matrix in enumerate(matrices):
             lanes[..., 0, lane], lanes[..., 1, lane] = matrix.real, matrix.imag
