@@ -27,7 +27,8 @@ MODELS = {
 def closed_form(model: TightBinding, samples: Samples) -> Array:
     """The baseline: Fukui's formula on a fixed mesh, from the closed form of the lower eigenvector."""
     links = model.hoppings
-    k = np.indices((MESH, MESH)).reshape(2, -1) / MESH
+    # The closed form vanishes at some high-symmetry momenta, so the mesh steps aside from them.
+    k = (np.indices((MESH, MESH)).reshape(2, -1) + 0.01) / MESH
     waves = np.exp(2j * np.pi * links.cell @ k) * np.where(links.is_onsite, 0.5, 1.0)[:, None]
     across = links.i != links.j
     backward = links.i > links.j
