@@ -64,7 +64,8 @@ def test_a_tiny_gap_off_the_mesh_gives_the_right_integer(mass):
 
 
 def test_what_cannot_be_settled_is_undetermined(monkeypatch):
-    assert continuum_topology(chernforge.model("qbcp", c0=1)).status == "undetermined"
+    for c0 in (1, 1.5):
+        assert continuum_topology(chernforge.model("qbcp", c0=c0)).status == "undetermined"
     monkeypatch.setattr(module, "MOST_POINTS", 40)
     found = continuum_topology(chernforge.model("qbcp", alpha=0.5, mass=1e-4))
     assert (found.chern, found.status) == (None, "undetermined")

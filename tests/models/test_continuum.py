@@ -55,13 +55,13 @@ def test_degenerate_levels_keep_their_multiplicity():
     assert free.energies([0, 0]) == pytest.approx(2 * np.pi**2 * np.array([0, 1, 1, 1, 1, 2, 2, 2]), abs=1e-9)
 
 
-@pytest.mark.parametrize("name", ["qbcp", "tmote2", "tbg"])
-def test_lanczos_needs_no_dense_help(name, monkeypatch):
+@pytest.mark.parametrize(("name", "miss"), [("qbcp", 0), ("qbcp", -100), ("tmote2", 50), ("tbg", 0)])
+def test_lanczos_needs_no_dense_help(name, miss, monkeypatch):
     cutoff = chernforge.model(name).cutoffs(range(1)).within(1e-8)
     k = np.random.default_rng(0).uniform(-2, 2, size=(4, 2))
     dense = cutoff.basis.solve(k, range(1), None)
     monkeypatch.delattr(solver, "_solve_densely")
-    fast = cutoff.solve(k)
+    fast = cutoff.basis.solve(k, range(1), cutoff.shift + miss * cutoff.gap)
     assert fast.levels[:, 1] == pytest.approx(dense.levels[:, 1], abs=1e-10)
     assert fast.levels == pytest.approx(dense.levels, rel=1e-4)
     overlaps = (fast.coefficients.conj() * dense.coefficients).sum(axis=(1, 2, 3))

@@ -21,6 +21,8 @@ TOLERANCE = 1e-8
 """The error of the states at which the search for a cutoff ends."""
 WORST_ERROR = 1e-5
 """The error that is still accepted at the cap."""
+HOPELESS = 1e-3
+"""The error at the cap for which not even a Chern number is attempted."""
 
 
 class BandTouching(InputError):
@@ -133,8 +135,12 @@ class PlaneWaveStates(BlochStates):
 
     @classmethod
     def of(cls, cutoff: Cutoff, k: Array) -> Self:
-        images, levels, vectors = cutoff.solve(k)
         basis = cutoff.basis
+        if cutoff.final and cutoff.drift > max(HOPELESS * cutoff.gap, TOUCHING * basis.terms.scale):
+            raise UnconvergedBand(
+                f"at the largest plane-wave cutoff the band still moves by {cutoff.drift:.1e}"
+            )
+        images, levels, vectors = cutoff.solve(k)
         return cls(
             momenta=k,
             levels=levels,

@@ -67,8 +67,8 @@ class MeanField:
 def hartree_fock_bands(window: ProjectedBand, settings: HartreeFock, neutral: int) -> ProjectedBand:
     """The Hartree-Fock bands to diagonalize in.
 
-    `neutral` bands of `window` are filled at neutrality. Of the mean field, the result's energies keep only
-    that of the bands below, less the subtraction: the diagonalization supplies the rest, and would
+    `neutral` bands of `window` are filled at neutrality. Of the mean field, the result's one-body part keeps
+    only that of the bands below, less the subtraction: the diagonalization supplies the rest, and would
     otherwise count it twice.
     """
     field, size = MeanField(window), window.flavours
@@ -76,7 +76,7 @@ def hartree_fock_bands(window: ProjectedBand, settings: HartreeFock, neutral: in
     at_neutrality = _filled(identities, max(neutral, 0))
     references = {"neutrality": at_neutrality, "average": identities / 2, "none": 0 * identities}
     reference = references[settings.subtraction]
-    bare = window.energies[:, :, None] * identities - field(reference)
+    bare = window.one_body - field(reference)
     bare += settings.spectators * field.hartree(at_neutrality - reference)
     spectrum, vectors = _ground_state(bare, field, settings.below + 1, settings.starts)
     chosen = slice(settings.below, size - settings.above)
@@ -85,30 +85,27 @@ def hartree_fock_bands(window: ProjectedBand, settings: HartreeFock, neutral: in
     if edge_gaps(levels).min() <= 1e3 * TOLERANCE * np.abs(bare).max():
         raise BandTouching("the Hartree-Fock band touches its neighbour")
     one_body = bare + field(_filled(vectors, settings.below))
-    band = diagonalized(window, one_body, vectors[:, :, chosen])
-    return replace(band, topology=_mesh_topology(band, levels))
+    band = _in_basis(window.with_one_body(one_body), vectors[:, :, chosen])
+    return replace(band, topology=_mesh_topology(band, levels[:, :3]))
 
 
-def diagonalized(band: ProjectedBand, one_body: Array, within: Array) -> ProjectedBand:
-    """`band` in the eigenstates of `one_body` (sites, flavours, flavours) among the columns of `within`."""
-    energies, turn = np.linalg.eigh(_adjoint(within) @ one_body @ within)
-    mixing = within @ turn
-    ends = band.cluster.add[band.cluster.index(band.transfers)]
+def _in_basis(band: ProjectedBand, mixing: Array) -> ProjectedBand:
+    """`band` in the states sum_f |k f> mixing[k, f, g]."""
+    ends, (states,) = band.cluster.add[band.cluster.index(band.transfers)], band.states
+    assert isinstance(states, BlochStates)
     factors = np.einsum("kfa,qckfg->qckag", mixing.conj(), band.form_factors)
     factors = np.einsum("qckag,qkgb->qckab", factors, mixing[ends])
-    states = tuple(
-        states.mixed(mixing) if isinstance(states, BlochStates) else states for states in band.states
-    )
-    return replace(band, energies=energies, form_factors=factors, states=states)
+    mixed = replace(band, form_factors=factors, states=(states.mixed(mixing),))
+    return mixed.with_one_body(_adjoint(mixing) @ band.one_body @ mixing)
 
 
 def _mesh_topology(band: ProjectedBand, levels: Array) -> Topology:
-    """What the cluster's momenta, the only ones that a Hartree-Fock band has, say of its topology."""
+    """What the cluster's momenta, the only ones that a Hartree-Fock band has, say of the first one's topology."""
     cluster, lattice, (states,) = band.cluster, band.lattice, band.states
     assert isinstance(states, BlochStates)
     steps = shortest_steps(cluster, lattice)
     mesh = MeshGeometry(cluster, lattice, steps)
-    links = np.linalg.det(states.form_factors(cluster, steps))[:, None]
+    links = states.form_factors(cluster, steps)[:, None, :, 0, 0]
     resolved = bool(mesh.resolves(links))
     direct, indirect, width = gap_sizes(levels)
     return Topology(

@@ -8,6 +8,7 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.errors import InputError
 from chernforge.models.continuum import Continuum
+from chernforge.models.continuum.terms import UnconvergedBand
 from chernforge.models.model import Model
 from chernforge.models.plane import plane as model_on_plane
 from chernforge.models.plane import read_plane
@@ -55,6 +56,8 @@ class Layer(NamedTuple):
             )
         elif self.model.terms.has_sea:
             return range(numbers[0], numbers[-1] + 1)
+        elif self.model.usual_band < 0:
+            raise UnconvergedBand("at these parameters there is no sea of bands for the usual one to lie in")
         else:
             lowest = -self.model.usual_band
             highest, known = numbers[-1], f"start at {lowest}"

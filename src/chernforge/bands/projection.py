@@ -11,7 +11,7 @@ from pydantic import Field
 from chernforge.arrays import Array
 from chernforge.bands.bloch import BandTouching, band_name, bloch_states
 from chernforge.bands.coupling import Coupling
-from chernforge.bands.hartree_fock import HartreeFock, diagonalized, hartree_fock_bands
+from chernforge.bands.hartree_fock import HartreeFock, hartree_fock_bands
 from chernforge.bands.landau import project_landau
 from chernforge.bands.layer import Layer
 from chernforge.bands.projected import ProjectedBand, block_diagonal
@@ -82,8 +82,7 @@ def project(
     reverse = settings.partner == "valley"
     partner = _species(model, cluster, settings, band.transfers, reverse=True) if reverse else band
     return replace(
-        band,
-        energies=np.concatenate([band.energies, partner.energies], axis=1),
+        band.with_one_body(block_diagonal([band.one_body, partner.one_body])),
         form_factors=block_diagonal([band.form_factors, partner.form_factors]),
         accuracy=band.accuracy + partner.accuracy,
         species=2,
@@ -110,7 +109,7 @@ def _species(
         band = _dispersive(model, cluster, settings, transfers, reverse)
     if settings.flat:
         means = band.energies.mean(axis=0)
-        band = replace(band, energies=np.tile(means - means[0], (cluster.sites, 1)))
+        band = replace(band, energies=np.tile(means - means[0], (cluster.sites, 1)), hybridisation=None)
     return band if settings.normal_order else _without_normal_order(band)
 
 
@@ -132,5 +131,4 @@ def _without_normal_order(band: ProjectedBand) -> ProjectedBand:
     """rho_q rho_q^dagger = :rho_q rho_q^dagger: + sum_k a^dagger_k lambda_q(k) lambda_q(k)^dagger a_k"""
     weighted = np.einsum("qcd,qdkeg->qckeg", band.interaction, band.form_factors.conj())
     one_body = np.einsum("qckfg,qckeg->kfe", band.form_factors, weighted) / 2
-    identities = np.broadcast_to(np.eye(band.flavours), one_body.shape)
-    return diagonalized(band, one_body + band.energies[:, :, None] * identities, identities)
+    return band.with_one_body(band.one_body + one_body)

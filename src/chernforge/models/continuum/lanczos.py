@@ -11,6 +11,8 @@ from chernforge.models.continuum.banded import assemble, factorize, kernel, resi
 
 MOST_STEPS = 160
 STEPS_BETWEEN_CHECKS = 4
+LEVELS_BETWEEN = 3
+MOST_BISECTIONS = 60
 TOLERANCE = 1e-12
 NEIGHBOUR_TOLERANCE = 3e-3
 """Of the neighbours only the energies are wanted, whose error is the square of this."""
@@ -44,7 +46,7 @@ def eigenpairs(
 def _iterate(band: Array, reach: Array, first: int, shift: float, levels: Array, vectors: Array) -> bool:
     size, count = len(band), len(vectors)
     factors = np.empty(band.shape, dtype=np.complex128)
-    below = factorize(band, reach, shift, factors)
+    shift, below = _factorize_near(band, reach, first, first + count, shift, factors)
     steps = min(size - 1, MOST_STEPS)
     basis = np.empty((steps + 1, size), dtype=np.complex128)
     diagonal, couplings = np.empty(steps), np.empty(steps)
@@ -67,6 +69,25 @@ def _iterate(band: Array, reach: Array, first: int, shift: float, levels: Array,
                         vectors[wanted, row] += weights[wanted, earlier] * basis[earlier, row]
             return True
     return False
+
+
+@kernel
+def _factorize_near(
+    band: Array, reach: Array, first: int, end: int, shift: float, factors: Array
+) -> tuple[float, int]:
+    """Bisect from `shift` until it is near the wanted levels, and count the levels below it."""
+    low, high, stride = -np.inf, np.inf, 1e-3 * (abs(band[0, 0]) + abs(band[0, 1]))
+    below = factorize(band, reach, shift, factors)
+    for _ in range(MOST_BISECTIONS):
+        if below < first - LEVELS_BETWEEN:
+            low, stride = shift, 2 * stride
+        elif below > end + LEVELS_BETWEEN:
+            high, stride = shift, 2 * stride
+        else:
+            break
+        shift = low + stride if high == np.inf else high - stride if low == -np.inf else (low + high) / 2
+        below = factorize(band, reach, shift, factors)
+    return shift, below
 
 
 @kernel
