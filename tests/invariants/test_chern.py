@@ -111,7 +111,7 @@ def test_a_sample_stops_at_its_budget():
         (3, range(1, 2), NEAR),
         (4, range(2), NEAR),
         (5, range(3), NEAR[:2]),
-        (17, range(1), NEAR[:2]),
+        (17, range(2), NEAR[:2]),
     ],
 )
 def test_random_models_agree_with_a_fine_mesh(size, bands, cells):
@@ -119,7 +119,7 @@ def test_random_models_agree_with_a_fine_mesh(size, bands, cells):
     for seed in range(12 if size < 10 else 4):
         random = model_of(random_hoppings(seed, size, cells))
         found = verdict(random, band=bands.start) if bands.start else verdict(random, len(bands))
-        chern, largest_flux = fukui(random, bands, 60 if size < 10 else 36)
+        chern, largest_flux = fukui(random, bands, 60 if size < 10 else 48)
         assert found[1] == "certified"
         if largest_flux < 1:
             assert found[0] == chern

@@ -76,8 +76,6 @@ def topology(
     tolerance = 1e-5 if family.orbitals <= 8 else GAP_TOLERANCE
     sizes = band_gaps(family, coefficients, bands, (tolerance,) * 3)[0].tolist() if gaps else [np.inf] * 3
     direct, indirect, width = (size if np.isfinite(size) else None for size in sizes)
-    if outcome == Outcome.TOUCHING and gaps:
-        direct, indirect = 0.0, min(indirect or 0.0, 0.0)
     return Topology(
         chern=int(chern) if outcome == Outcome.PROVED else None,
         status=status,

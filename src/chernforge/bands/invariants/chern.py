@@ -9,7 +9,7 @@ from chernforge.bands.invariants.harmonics import Family
 from chernforge.bands.invariants.outcomes import Outcome
 from chernforge.bands.invariants.patches import Patches
 from chernforge.bands.invariants.touching import bands_touch
-from chernforge.bands.invariants.two_band import degrees
+from chernforge.bands.invariants.two_band.degree import degrees
 
 
 def chern_numbers(family: Family, coefficients: Array, bands: range, budget: int) -> tuple[Array, Array]:

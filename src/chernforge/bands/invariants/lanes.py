@@ -113,7 +113,8 @@ def diagonalize(work: Array, matrix: int, vectors: int, n: int, cut: int, slack:
         for p in range(cut if slack else n):
             for q in range(cut if slack else p + 1, n):
                 re, im = get(work, matrix + p * n + q)
-                excess = excess + re * re + im * im
+                disorder = get(work, matrix + p * n + p)[0] - get(work, matrix + q * n + q)[0]
+                excess = excess + re * re + im * im + disorder * maximum(disorder, constant(0.0))
         if slack:
             gap = get(work, matrix + cut * (n + 1))[0] - get(work, matrix + (cut - 1) * (n + 1))[0]
             excess = excess - constant(slack) * gap * gap

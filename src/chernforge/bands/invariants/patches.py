@@ -18,7 +18,7 @@ from chernforge.arrays import Array
 from chernforge.bands.invariants.harmonics import Harmonics, adjoint, sum_waves
 from chernforge.bands.invariants.lanes import LANES
 from chernforge.bands.invariants.patch_kernels import bound_large, survey_small
-from chernforge.bands.invariants.two_band_patches import survey_two_bands
+from chernforge.bands.invariants.two_band.survey import survey_two_bands
 
 MOST_SMALL = 16
 """Up to this many orbitals, Jacobi's method in SIMD lanes beats LAPACK."""

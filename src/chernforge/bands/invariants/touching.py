@@ -12,13 +12,17 @@ MOST_STALLS = 5
 LONGEST_STEP = 0.1
 
 
+def touching_gap(harmonics: Harmonics) -> Array:
+    return TOUCHING * harmonics.hopping_moduli.sum(axis=(1, 2, 3))
+
+
 def bands_touch(harmonics: Harmonics, cut: int, starts: Array) -> Array:
     """Whether a descent from each sample's start finds bands `cut - 1` and `cut` touching.
 
     Near k the two bands are a two-level system d.sigma, and Gauss-Newton steps seek d = 0. They converge
     on cones, on nodal lines and, by halves, on quadratic touchings.
     """
-    threshold = TOUCHING * harmonics.hopping_moduli.sum(axis=(1, 2, 3))
+    threshold = touching_gap(harmonics)
     k, best, step = starts.copy(), np.full(len(starts), np.inf), np.zeros_like(starts)
     stalls = np.zeros(len(starts), dtype=int)
     for _ in range(STEPS):

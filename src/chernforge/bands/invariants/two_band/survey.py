@@ -1,4 +1,4 @@
-"""The survey of patches for two bands, which needs no eigenvectors."""
+"""The survey of patches for two bands."""
 
 import numpy as np
 from numba import njit
