@@ -62,6 +62,12 @@ def test_boxes_grids_and_points_hold_what_they_say():
     assert ratios["m"] == pytest.approx([0.01, 0.1, 1, 10])
 
 
+def test_the_corners_bound_every_block():
+    corners = Plan.of(HALDANE, BLOCKS).corners()
+    assert corners["t1"].tolist() == [-1 - 2j, 3 + 2j]
+    assert (corners["m"].tolist(), corners["V"].tolist()) == ([-1, 3], [1, 2])
+
+
 def test_a_resolved_plan_reads_back_as_itself():
     plan = Plan.of(HALDANE, BLOCKS)
     assert Plan.of(HALDANE, [block.model_dump(mode="json") for block in plan.blocks]) == plan

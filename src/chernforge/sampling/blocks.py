@@ -2,6 +2,7 @@
 
 `resolve(model)` checks a block against a model and gives its canonical form, in which `names` and `count`
 are known and `draw(reference, block, start, stop)` gives the samples numbered `start` to `stop`.
+`extremes(reference, name)` are values whose bounding box holds all that the block gives one of its names.
 """
 
 from collections.abc import Iterable, Mapping
@@ -78,6 +79,10 @@ class Disc(Table):
             samples[name] = values
         return samples
 
+    def extremes(self, reference: Reference, name: str) -> list[Value]:
+        reach = self.radii[name] * (1 + 1j if isinstance(reference[name], complex) else 1)
+        return [reference[name] - reach, reference[name] + reach]
+
     def _radius(self, name: str, reference: Value) -> float:
         if name in self.radii:
             return self.radii[name]
@@ -112,6 +117,9 @@ class Box(Table):
             steps = uniform(self.seed, f"{block} {name}", start, stop, len(sides)) * sides
             samples[name] = low + steps.view(type(span))[:, 0]
         return samples
+
+    def extremes(self, reference: Reference, name: str) -> list[Value]:
+        return list(self.ranges[name])
 
 
 class Span(Table):
@@ -177,6 +185,10 @@ class Grid(Table):
             for (name, axis), step in zip(self.axes.items(), steps, strict=True)
         }
 
+    def extremes(self, reference: Reference, name: str) -> list[Value]:
+        axis = self.axes[name]
+        return [axis.start, axis.stop] if isinstance(axis, Span) else list(axis)
+
 
 class Points(Table):
     """The listed points; a parameter that a point leaves out keeps its reference value."""
@@ -203,6 +215,9 @@ class Points(Table):
 
     def draw(self, reference: Reference, block: int, start: int, stop: int) -> dict[str, Array]:
         return {name: np.array([point[name] for point in self.points[start:stop]]) for name in self.names}
+
+    def extremes(self, reference: Reference, name: str) -> list[Value]:
+        return [point[name] for point in self.points]
 
 
 Block = Disc | Box | Grid | Points

@@ -58,6 +58,17 @@ class Plan:
         discs = [block for block in self.blocks if isinstance(block, Disc)]
         return tuple(name for name in self.names if any(disc.radii.get(name) == 0 for disc in discs))
 
+    def corners(self) -> dict[str, Array]:
+        """For each varied parameter, the lower left and upper right corners of a box around its samples."""
+        corners = {}
+        for name in self.names:
+            centre = self.reference[name]
+            reached = [b.extremes(self.reference, name) if name in b.names else [centre] for b in self.blocks]
+            values = np.concatenate(reached)
+            real, imaginary = (np.array([part.min(), part.max()]) for part in (values.real, values.imag))
+            corners[name] = real + 1j * imaginary if isinstance(centre, complex) else real
+        return corners
+
     def draw(self, start: int = 0, stop: int | None = None) -> dict[str, Array]:
         """The samples numbered `start` to `stop`. What a block does not vary keeps its reference value."""
         stop = self.count if stop is None else stop
