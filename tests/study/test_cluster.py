@@ -76,3 +76,15 @@ def test_slurm_jobs_do_the_labelling_and_are_cancelled(command, cloud, saved, tm
 def test_a_slurm_file_cannot_put_commands_into_the_job_script(saved):
     with pytest.raises(InputError, match="queue"):
         cluster.read_slurm(saved({"jobs": 1, "cores": 1, "memory": "2 GB", "queue": "short\necho hello"}))
+
+
+def test_workers_diagonalize_a_continuum_model_as_this_process_does(tmp_path):
+    study = {
+        "model": {"name": "tmote2"},
+        "sample": {"method": "grid", "axes": {"theta": [3.2, 3.5, 3.8]}},
+        "manybody": {"cluster": [3, 4], "particles": 8, "where": "chern != 0 and theta > 3.3"},
+    }
+    run(study, tmp_path / "local")
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as workers:
+        run(study, tmp_path / "remote", scheduler=workers)
+    xarray.testing.assert_allclose(load(tmp_path / "remote"), load(tmp_path / "local"), atol=1e-6)

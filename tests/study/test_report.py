@@ -1,4 +1,6 @@
 import re
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +10,9 @@ import chernforge
 from chernforge.bands.geometry import quantum_geometry
 from chernforge.errors import InputError
 from chernforge.report import plots, words
+from chernforge.schema import Table
 from chernforge.store.load import load
+from chernforge.study import file
 from chernforge.study.run import run
 
 
@@ -81,3 +85,13 @@ def test_the_curvature_map_peaks_at_the_valley_with_the_smaller_gap():
 def test_a_share_is_never_rounded_to_all_or_nothing():
     shown = [words.percent(share) for share in (1, 0.99999, 0.5, 2e-5, 1e-8)]
     assert shown == ["100 %", "over 99.9 %", "50.0 %", "0.002 %", "1e-06 %"]
+
+
+def test_a_study_may_be_a_stage_alone(tmp_path, monkeypatch):
+    module = SimpleNamespace(Settings=Table, check=lambda study: None, run=lambda context: {"found": 1})
+    monkeypatch.setitem(sys.modules, "chernforge.study.stages.search", module)
+    monkeypatch.setattr(file, "stage_names", lambda: ("search",))
+    manybody = {"cluster": [3, 4], "particles": 4}
+    summary = run({"model": {"name": "haldane"}, "manybody": manybody, "search": {}}, tmp_path)
+    assert (summary["found"], summary["samples"], load(tmp_path).sizes["sample"]) == (1, 0, 0)
+    assert "What was run" in text_of(tmp_path)
