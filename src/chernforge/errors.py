@@ -1,4 +1,4 @@
-"""The one exception that means "the input is at fault"."""
+"""The exceptions that end a command with a message."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +8,10 @@ from importlib.util import find_spec
 
 class InputError(ValueError):
     """Bad input. The command line prints the message alone and exits with status 2."""
+
+
+class NotConverged(ArithmeticError):
+    """The eigensolver gave up."""
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item], threa
     try:
         return list(pool.map(function, items))
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _cgroup_limits(name: str) -> list[list[int]]:

@@ -4,12 +4,11 @@ from twins.many_body import dense_hamiltonian, random_band
 
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody import sector as sector_module
-from chernforge.manybody.eigensolver import dense_matrix
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.operator import Operator, Tables
+from chernforge.manybody.rayleigh_ritz import dense_matrix
 from chernforge.manybody.sector import Sector
 from chernforge.manybody.space import Space
-from chernforge.manybody.workspace import share_out
 
 TWO = (False, False)
 SPACES = {
@@ -36,12 +35,11 @@ def test_spectra_equal_those_of_the_slow_twin(name):
     space = SPACES[name]
     band = random_band(space.cluster, 1, space.flavours, up=space.up)
     hamiltonian = band_hamiltonian(band, space)
-    budget = share_out(hamiltonian.space, 1, 1, 1)
     sectors = [Sector(hamiltonian.space, k) for k in range(space.cluster.sites)]
     assert sum(sector.dimension for sector in sectors) == space.states()
     for sector in sectors[:3]:
         expected = np.linalg.eigvalsh(dense_hamiltonian(band, space, sector.momentum))
-        found = np.linalg.eigvalsh(dense_matrix(hamiltonian, sector, budget))
+        found = np.linalg.eigvalsh(dense_matrix(hamiltonian, sector))
         np.testing.assert_allclose(found, expected, atol=1e-11)
 
 

@@ -1,5 +1,6 @@
 """Arguments in, tables out."""
 
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -7,7 +8,9 @@ from importlib import import_module
 import typer
 
 from chernforge.cli import commands
-from chernforge.errors import InputError
+from chernforge.errors import InputError, NotConverged
+
+_INTERRUPTED = 130
 
 
 def application() -> typer.Typer:
@@ -28,6 +31,12 @@ def main(arguments: list[str] | None = None) -> None:
     """Run one command. Bad input exits with status 2, and a failure of the system with 1."""
     try:
         application()(arguments, prog_name="chernforge")
-    except (InputError, OSError, MemoryError) as error:
+    except (InputError, OSError, MemoryError, NotConverged) as error:
         print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED and arguments is None:
+            # Python would wait for the threads to finish their long work; whatever is stored is whole.
+            sys.stderr.flush()
+            os._exit(_INTERRUPTED)
+        raise

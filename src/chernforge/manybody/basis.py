@@ -55,34 +55,61 @@ def low_orbitals(space: Space) -> int:
     return (space.cluster.sites + 1) // 2 * space.flavours
 
 
-@register_jitable(inline="always")
+@register_jitable(forceinline=True)
+def add_to_half(steps: Array, configuration: int, orbital: int) -> tuple[int, int]:
+    """The configuration and weight after adding a particle, if `orbital` belongs to this half."""
+    if not 0 <= orbital < steps.shape[1]:
+        return configuration, 1
+    step = steps[np.uint64(configuration), np.uint64(orbital)]
+    return step >> 8, ((step & 255) ^ 128) - 128
+
+
+@register_jitable(forceinline=True)
+def passing_sign(basis: Basis, low: int, orbital: int) -> int:
+    """The sign that a creator of a high orbital picks up on its way past the low half."""
+    passes = (orbital >= basis.low_steps.shape[1]) & basis.low_charges[np.uint64(low), COUNT]
+    return basis.sign if passes & 1 else 1
+
+
+@register_jitable(forceinline=True)
 def add_particle(basis: Basis, high: int, low: int, orbital: int) -> tuple[int, int, int]:
     """a^dagger |high, low> = sign(weight) sqrt|weight| |high', low'>. Returns high', low', weight."""
-    middle = basis.low_steps.shape[1]
-    if orbital < middle:
-        step = basis.low_steps[np.uint64(low), np.uint64(orbital)]
-        return high, step >> 8, np.int8(step)  # type: ignore[return-value]
-    step = basis.high_steps[np.uint64(high), np.uint64(orbital - middle)]
-    passing = 1 + (basis.sign - 1) * (basis.low_charges[np.uint64(low), COUNT] & 1)
-    return step >> 8, low, np.int8(step) * passing
+    new_high, high_weight = add_to_half(basis.high_steps, high, orbital - basis.low_steps.shape[1])
+    new_low, low_weight = add_to_half(basis.low_steps, low, orbital)
+    return new_high, new_low, high_weight * low_weight * passing_sign(basis, low, orbital)
 
 
-@register_jitable(inline="always")
+@register_jitable(forceinline=True)
 def within_cap(basis: Basis, high: int, low: int) -> bool:
     if basis.cap == 0:
         return True
-    return (
-        basis.high_charges[np.uint64(high), HIGHER] + basis.low_charges[np.uint64(low), HIGHER] <= basis.cap
-    )
+    higher = basis.high_charges[np.uint64(high), HIGHER] + basis.low_charges[np.uint64(low), HIGHER]
+    return higher <= basis.cap
 
 
-@register_jitable(inline="always")
+@register_jitable(forceinline=True)
+def pair_on_high(basis: Basis, high: int, low: int, a: int, b: int) -> tuple[int, int]:
+    """The first part of `add_pair`, which is the same for every `low` with as many particles."""
+    middle = basis.low_steps.shape[1]
+    high, inner = add_to_half(basis.high_steps, high, b - middle)
+    high, outer = add_to_half(basis.high_steps, high, a - middle)
+    return high, inner * outer * passing_sign(basis, low, a) * passing_sign(basis, low, b)
+
+
+@register_jitable(forceinline=True)
+def pair_on_low(basis: Basis, high: int, low: int, a: int, b: int, weight: int) -> tuple[int, int]:
+    """The second part of `add_pair`, given the results of the first."""
+    low, inner = add_to_half(basis.low_steps, low, b)
+    low, outer = add_to_half(basis.low_steps, low, a)
+    return low, ((weight * inner * outer) >> (a == b)) * within_cap(basis, high, low)
+
+
+@register_jitable(forceinline=True)
 def add_pair(basis: Basis, offset: Array, high: int, low: int, a: int, b: int) -> tuple[int, int]:
     """The index and weight (as in `add_particle`) of the normalised pair a <= b added to a state."""
-    high, low, inner = add_particle(basis, high, low, b)
-    high, low, outer = add_particle(basis, high, low, a)
-    weight = (inner * outer) >> (a == b)
-    return offset[np.uint64(high)] + low, weight * within_cap(basis, high, low)
+    high, weight = pair_on_high(basis, high, low, a, b)
+    low, weight = pair_on_low(basis, high, low, a, b, weight)
+    return offset[np.uint64(high)] + low, weight
 
 
 @register_jitable

@@ -7,7 +7,7 @@ from math import comb
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.bands.projected import ProjectedBand
+from chernforge.bands.projected import ProjectedBand, block_diagonal
 from chernforge.errors import InputError
 from chernforge.manybody.space import Space
 
@@ -60,7 +60,7 @@ def band_hamiltonian(band: ProjectedBand, space: Space) -> Hamiltonian:
     """The Hamiltonian that `ProjectedBand` defines, in the smaller of the particle and hole pictures."""
     if not all(np.isfinite(part).all() for part in (band.energies, band.form_factors, band.interaction)):
         raise InputError("the band's energies, form factors or interaction are not finite")
-    one_body = np.diag(band.energies.ravel().astype(complex))
+    one_body = block_diagonal(list(band.one_body))
     two_body = pair_blocks(space, scattering(band))
     return Hamiltonian(space, one_body, two_body, accuracy=band.accuracy).in_smaller_picture()
 

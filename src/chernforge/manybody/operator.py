@@ -1,5 +1,6 @@
 """Hamiltonians of one sector as a matrix-free operator, and the algebra on its vectors."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,18 +18,21 @@ from chernforge.simd import width
 _TILES = {np.complex64: (8, 16, 24, 32), np.complex128: (8, 12, 16, 20)}
 
 
+_local = threading.local()
+
+
 @dataclass(frozen=True)
 class Tables:
-    """A sector's tables: the first few kept, the rest built again for each product."""
+    """A sector's tables, which are built again for each product unless they are `kept`."""
 
     sector: Sector
-    kept: Sequence[Table]
+    kept: Sequence[Table] = ()
 
     def __len__(self) -> int:
         return len(self.sector.pieces)
 
     def __getitem__(self, piece: int) -> Table:
-        return self.kept[piece] if piece < len(self.kept) else self.sector.table(piece)
+        return self.kept[piece] if self.kept else self.sector.table(piece)
 
 
 class Operator:
@@ -53,10 +57,13 @@ class Operator:
     def zeros(self) -> Array:
         return aligned_zeros(self._size, self._real)
 
-    def carve(self, memory: Array, most: int) -> Sequence[Array]:
-        """Up to `most` uninitialised blocks in the aligned bytes of `memory`."""
-        count = min(most, len(memory) // self.block_bytes)
-        return memory[: count * self.block_bytes].view(self._real).reshape(count, self._size)  # type: ignore[return-value]
+    def storage(self, size: int) -> Sequence[Array]:
+        """Uninitialised blocks within `size` bytes. A thread reuses them, as fresh pages cost more than filling."""
+        if not (count := size // self.block_bytes):
+            return ()
+        if len(getattr(_local, "memory", ())) < size:
+            _local.memory = aligned_zeros(size, np.uint8)
+        return _local.memory[: count * self.block_bytes].view(self._real).reshape(count, self._size)
 
     def put(self, block: Array, lane: int, vector: Array) -> None:
         self._lane(block, lane)[:] = np.ascontiguousarray(vector, dtype=complex).view(float).reshape(-1, 2)

@@ -14,12 +14,13 @@ from chernforge.manybody.basis import (
     COUNT,
     HIGHER,
     Basis,
-    add_pair,
     basis_of,
     list_states,
     low_range,
     low_ranges,
     occupations_of,
+    pair_on_high,
+    pair_on_low,
 )
 from chernforge.manybody.space import Pairs, Space
 
@@ -147,12 +148,14 @@ def _fill_rows(
             rows[row + state, last] = 0
         for pair in range(pairs.size[block] if end > begin else 0):
             a, b = pairs.first[block, pair], pairs.second[block, pair]
-            for state in range(end - begin):
-                index, weight = add_pair(basis, offset, first_high + n, begin + state, a, b)
+            high, high_weight = pair_on_high(basis, first_high + n, begin, a, b)
+            common = offset[np.uint64(high)] + (pair << 32)
+            for state in range(end - begin if high_weight else 0):
+                low, weight = pair_on_low(basis, high, begin + state, a, b, high_weight)
                 at = np.uint64(row + state)
                 length = rows[at, last]
                 # Always written and kept only if allowed, since a branch here would be unpredictable.
                 code = 2 * abs(weight) + (weight < 0)
-                rows[at, np.uint64(length)] = index | pair << 32 | code << 48
+                rows[at, np.uint64(length)] = common + low + (code << 48)
                 rows[at, last] = length + (weight != 0)
         row += end - begin

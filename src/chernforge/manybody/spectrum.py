@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.manybody.eigensolver import Demand, Levels, ceiling_of, demand_on, meet, solve_sector
+from chernforge.manybody.eigensolver import meet, solve_sector
 from chernforge.manybody.hamiltonian import Hamiltonian
+from chernforge.manybody.levels import Demand, Levels, ceiling_of, demand_on
 from chernforge.manybody.sector import Sector
 from chernforge.manybody.space import Space
 from chernforge.manybody.workspace import Budget, share_out
@@ -99,9 +100,11 @@ def sectors_of(space: Space) -> list[Sector]:
     return [Sector(space, k) for k in range(space.cluster.sites)]
 
 
-def complete_sectors(sectors: Sequence[Levels], count: int, threads: int, memory: int | None = None) -> None:
-    """The `count` lowest levels of each of `sectors`."""
-    budget = share_out(sectors[0].sector.space, count, len(sectors), threads, memory)
+def complete_sectors(
+    sectors: Sequence[Levels], count: int, threads: int, memory: int | None = None, **options: Any
+) -> None:
+    """The `count` lowest levels of each of `sectors`; `options` go into the `Budget`."""
+    budget = share_out(sectors[0].sector.space, count, len(sectors), threads, memory, **options)
 
     def solve(levels: Levels) -> None:
         solve_sector(levels, count, budget)
