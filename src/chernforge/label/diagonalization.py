@@ -1,8 +1,8 @@
 """One exact diagonalization: the levels of each sector, and the verdict on the phase."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,25 +11,24 @@ from threadpoolctl import threadpool_limits
 from chernforge.arrays import Array
 from chernforge.bands.projected import ProjectedBand
 from chernforge.bands.topology import Topology
-from chernforge.errors import InputError
-from chernforge.label.band import labelled_band
-from chernforge.label.manybody_settings import ManyBodySettings, check_manybody, space_of
+from chernforge.errors import InputError, located
+from chernforge.label.band import given_band, labelled_band, projector
+from chernforge.label.manybody_settings import ManyBodySettings, check_manybody, read_pair, space_of
 from chernforge.lattice.cluster import Cluster
-from chernforge.manybody.eigensolver import Levels
+from chernforge.manybody.case import Case, NotConverged
+from chernforge.manybody.density import Density, density_of
 from chernforge.manybody.hamiltonian import band_hamiltonian
-from chernforge.manybody.hypotheses import Case, examine
-from chernforge.manybody.spectrum import Spectrum, complete_sectors
+from chernforge.manybody.hypotheses import examine
+from chernforge.manybody.spectrum import Spectrum, State, complete_sectors
 from chernforge.manybody.symmetry import representatives
 from chernforge.manybody.verdict import Verdict, verdict_on
-from chernforge.manybody.workspace import share_out
+from chernforge.manybody.workspace import Budget, share_out
 from chernforge.models.model import Model
 from chernforge.resources import available_cores
 
 Momentum = str | Sequence[float]
 
-
-class NotConverged(ArithmeticError):
-    """The eigensolver gave up."""
+_UNJUDGED = Verdict(phase="undetermined", reason="a verdict needs all sectors")
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class SectorLevels:
 
 @dataclass(frozen=True, kw_only=True)
 class Diagonalization(Verdict):
-    """`accuracy` is the error that cutoffs leave in an energy. `band` and `spectrum` serve further analysis."""
+    """`accuracy` is the error that cutoffs leave in an energy. The last five fields serve the evidence."""
 
     cluster: Cluster
     particles: int
@@ -52,8 +51,34 @@ class Diagonalization(Verdict):
     topology: Topology | None
     interaction_scale: float
     accuracy: float
-    band: ProjectedBand = field(repr=False)
-    spectrum: Spectrum = field(repr=False)
+    source: Model | ProjectedBand = field(repr=False)
+    settings: ManyBodySettings = field(repr=False)
+    case: Case = field(repr=False)
+    threads: int = field(repr=False)
+    memory: int | None = field(repr=False)
+
+    @property
+    def band(self) -> ProjectedBand:
+        return self.case.band
+
+    @property
+    def spectrum(self) -> Spectrum:
+        return self.case.spectrum
+
+    @cached_property
+    def ground_states(self) -> list[State]:
+        """The states of the phase's ground manifold, or the lowest `degeneracy` if that key was given."""
+        budget = self.budget(self.spectrum, self.settings.levels)
+        with threadpool_limits(1):
+            return self.case.lowest_states(self.settings.degeneracy or self.case.degeneracy(budget), budget)
+
+    @cached_property
+    def density(self) -> Density:
+        """The density matrices of the equal mixture of the ground states."""
+        return density_of(self.ground_states, self.budget(self.spectrum, 1))
+
+    def budget(self, spectrum: Spectrum, levels: int) -> Budget:
+        return share_out(spectrum.hamiltonian.space, levels, 1, self.threads, self.memory)
 
 
 def diagonalize(
@@ -78,62 +103,76 @@ def diagonalize(
     )
     check_manybody(source, settings)
     chosen = list(dict.fromkeys(sector_number(settings.cluster, momentum) for momentum in sectors))
+    if settings.hall and (chosen or not isinstance(source, Model)):
+        raise InputError("the Hall number needs a model, and all of its sectors")
+    threads = threads or available_cores()
     with threadpool_limits(1):
-        band = labelled_band(source, settings) if isinstance(source, Model) else source
-        spectrum, verdict = _solve(band, settings, chosen, threads or available_cores(), memory)
+        case = _solved_case(source, settings, chosen, threads, memory)
+        verdict = _UNJUDGED if chosen else _judge(case, settings, threads, memory)
+    band = case.band
     return Diagonalization(
         **vars(verdict),
         cluster=band.cluster,
         particles=settings.particles,
-        sectors=[
-            _listed(spectrum.sectors[k], band.cluster.momenta[k], settings.levels)
-            for k in chosen or range(band.cluster.sites)
-        ],
+        sectors=listed_levels(case.spectrum, chosen or range(band.cluster.sites), settings.levels),
         topology=band.topology,
-        interaction_scale=spectrum.hamiltonian.interaction_scale,
+        interaction_scale=case.spectrum.hamiltonian.interaction_scale,
         accuracy=band.accuracy,
-        band=band,
-        spectrum=spectrum,
+        source=source,
+        settings=settings,
+        case=case,
+        threads=threads,
+        memory=memory,
     )
 
 
 def sector_number(cluster: Cluster, momentum: Momentum) -> int:
     """The number of a total momentum, given as two reduced components or as text like "0,1/3"."""
-    try:
-        parts = momentum.split(",") if isinstance(momentum, str) else momentum
-        first, second = (float(Fraction(part)) for part in parts)
-    except (TypeError, ValueError, ArithmeticError):
-        raise InputError(f"the sector {momentum!r} is not two reduced momenta, like 0,1/3") from None
-    distances = np.abs((cluster.momenta - np.mod([first, second], 1) + 0.5) % 1 - 0.5).max(axis=1)
+    with located("sector"):
+        reduced = np.mod(read_pair(momentum), 1)
+    distances = np.abs((cluster.momenta - reduced + 0.5) % 1 - 0.5).max(axis=1)
     if distances.min() > min(0.005, 0.2 / cluster.sites):
         raise InputError(f"the sector {momentum!r} is not a momentum of the cluster {cluster}")
     return int(distances.argmin())
 
 
-def _solve(
-    band: ProjectedBand, settings: ManyBodySettings, chosen: list[int], threads: int, memory: int | None
-) -> tuple[Spectrum, Verdict]:
+def converged(spectrum: Spectrum) -> Spectrum:
+    if not spectrum.converged:
+        raise NotConverged("the eigensolver did not converge the levels of every sector")
+    return spectrum
+
+
+def listed_levels(spectrum: Spectrum, momenta: Iterable[int], count: int) -> list[SectorLevels]:
+    listed = []
+    for k in momenta:
+        levels, (first, second) = spectrum.sectors[k], spectrum.hamiltonian.space.cluster.momenta[k].tolist()
+        energies, residuals = levels.energies[:count], levels.residuals[:count]
+        listed.append(SectorLevels((first, second), levels.sector.dimension, energies, residuals))
+    return listed
+
+
+def _solved_case(
+    source: Model | ProjectedBand,
+    settings: ManyBodySettings,
+    chosen: list[int],
+    threads: int,
+    memory: int | None,
+) -> Case:
+    band = labelled_band(source, settings) if isinstance(source, Model) else given_band(source, settings)
     hamiltonian = band_hamiltonian(band, space_of(band, settings))
     first = range(band.cluster.sites) if chosen else representatives(hamiltonian, band.lattice, band.accuracy)
     spectrum = Spectrum(hamiltonian, first)
     solved = [spectrum.sectors[k] for k in chosen] or spectrum.distinct
     complete_sectors(solved, settings.levels, threads, memory)
-    if not spectrum.converged:
-        raise NotConverged(f"the eigensolver did not converge {settings.levels} levels in every sector")
-    if chosen:
-        return spectrum, Verdict(phase="undetermined", reason="a verdict needs all sectors")
-    case = Case(spectrum, band, band.topology.chern if band.topology else None)
-    examine(
-        [case],
-        settings.kept,
-        share_out(hamiltonian.space, settings.levels, 1, threads, memory),
-        thorough=True,
-    )
-    return spectrum, verdict_on(case)
+    chern = band.topology.chern if band.topology else None
+    return Case(converged(spectrum), band, chern, project=projector(source, settings))
 
 
-def _listed(levels: Levels, momentum: Array, count: int) -> SectorLevels:
-    first, second = momentum.tolist()
-    return SectorLevels(
-        (first, second), levels.sector.dimension, levels.energies[:count], levels.residuals[:count]
-    )
+def _judge(case: Case, settings: ManyBodySettings, threads: int, memory: int | None) -> Verdict:
+    space = case.spectrum.hamiltonian.space
+    budget = share_out(space, settings.levels, 1, threads, memory)
+    examine([case], settings.kept, budget, thorough=True)
+    if not (settings.hall and case.spectrum.converged):
+        return verdict_on(case)
+    size = settings.degeneracy or case.degeneracy(budget)
+    return verdict_on(case, case.hall(size, share_out(space, size, threads, threads, memory)))

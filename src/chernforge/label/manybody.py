@@ -11,11 +11,13 @@ from threadpoolctl import threadpool_limits
 from chernforge.arrays import Coded, Columns, Samples, sample_count
 from chernforge.bands.projected import ProjectedBand
 from chernforge.errors import InputError
-from chernforge.label.band import labelled_band
+from chernforge.label.band import labelled_band, projector
 from chernforge.label.diagonalization import Diagonalization, diagonalize
 from chernforge.label.manybody_settings import ManyBodySettings, check_manybody, space_of
+from chernforge.manybody.case import Case
+from chernforge.manybody.diagnostics.twists import Projector
 from chernforge.manybody.hamiltonian import band_hamiltonian
-from chernforge.manybody.hypotheses import Case, examine
+from chernforge.manybody.hypotheses import examine
 from chernforge.manybody.kernels import LANES
 from chernforge.manybody.space import Space
 from chernforge.manybody.spectrum import Spectrum
@@ -48,18 +50,24 @@ SYMMETRY_TOLERANCE = 1e-7
 """How far sectors that stand in for each other may differ in a label, in units of the interaction scale."""
 
 Row = dict[str, Any]
-Maker = Callable[[], tuple[ProjectedBand, int | None]]
+Maker = Callable[[], tuple[ProjectedBand, int | None, Projector | None]]
 
 
 def label_manybody(model: Model, samples: Samples, settings: ManyBodySettings, threads: int = 1) -> Columns:
-    """`phase`, `phase_reason` and NUMBERS for each sample. One that fails is `undetermined`, with the reason."""
+    """`phase`, `phase_reason` and NUMBERS for each sample. One that fails is `undetermined`."""
+    return _columns(label_rows(model, samples, settings, threads), settings)
 
-    def make(index: int) -> tuple[ProjectedBand, int | None]:
-        band = labelled_band(model.at(samples, index), settings)
-        return band, band.topology.chern if band.topology else None
+
+def label_rows(model: Model, samples: Samples, settings: ManyBodySettings, threads: int = 1) -> list[Row]:
+    """For each sample the fields of its `Verdict` and NUMBERS, or only `phase` and `reason` if it fails."""
+
+    def make(index: int) -> tuple[ProjectedBand, int | None, Projector | None]:
+        sample = model.at(samples, index)
+        band = labelled_band(sample, settings)
+        return band, band.topology.chern if band.topology else None, projector(sample, settings)
 
     makers = [partial(make, index) for index in range(sample_count(samples))]
-    return _columns(_label(makers, space_of(model, settings), settings, threads))
+    return _label(makers, space_of(model, settings), settings, threads)
 
 
 def label_bands(
@@ -67,14 +75,14 @@ def label_bands(
 ) -> Columns:
     """The columns of `label_manybody` for bands that are already projected, all on one cluster."""
     if not len(bands):
-        return _columns([])
+        return _columns([], settings)
 
-    def make(index: int) -> tuple[ProjectedBand, int | None]:
-        return bands[index], cherns[index]
+    def make(index: int) -> tuple[ProjectedBand, int | None, None]:
+        return bands[index], cherns[index], None
 
     check_manybody(bands[0], settings)
     makers = [partial(make, index) for index in range(len(bands))]
-    return _columns(_label(makers, space_of(bands[0], settings), settings, threads))
+    return _columns(_label(makers, space_of(bands[0], settings), settings, threads), settings)
 
 
 def _label(makers: Sequence[Maker], space: Space, settings: ManyBodySettings, threads: int) -> list[Row]:
@@ -100,7 +108,7 @@ def _label_batch(
         case.spectrum = _spectrum(case.band, space, precise=True)
     examine(close, settings.kept, budget)
     return [
-        _row(case) if isinstance(case, Case) else {"phase": "undetermined", "reason": case}
+        _row(case, settings, budget) if isinstance(case, Case) else {"phase": "undetermined", "reason": case}
         for case in prepared
     ]
 
@@ -108,8 +116,9 @@ def _label_batch(
 def _prepare(make: Maker, space: Space) -> Case | str:
     """A sample ready to be examined, or why it cannot be."""
     try:
-        band, chern = make()
-        return Case(_spectrum(band, space, precise=False), band, None if chern is None else int(chern))
+        band, chern, project = make()
+        spectrum = _spectrum(band, space, precise=False)
+        return Case(spectrum, band, None if chern is None else int(chern), project=project)
     except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
         return str(error)
 
@@ -120,9 +129,12 @@ def _spectrum(band: ProjectedBand, space: Space, precise: bool) -> Spectrum:
     return Spectrum(hamiltonian, representatives(hamiltonian, band.lattice, tolerance), precise)
 
 
-def _row(case: Case) -> Row:
+def _row(case: Case, settings: ManyBodySettings, budget: Budget) -> Row:
+    hall = None
+    if settings.hall and case.spectrum.converged:
+        hall = case.hall(settings.degeneracy or case.degeneracy(budget), replace(budget, jobs=1))
     lowest = case.spectrum.lowest(1) if case.spectrum.converged else []
-    return vars(replace(verdict_on(case), entanglement=None)) | {
+    return vars(replace(verdict_on(case, hall), entanglement=None)) | {
         "ground_energy": lowest[0].energy if lowest else None,
         "band_chern": case.chern,
         "band_gap": case.band.topology.direct_gap if case.band.topology else None,
@@ -130,10 +142,11 @@ def _row(case: Case) -> Row:
     }
 
 
-def _columns(rows: Sequence[Row]) -> Columns:
+def _columns(rows: Sequence[Row], settings: ManyBodySettings) -> Columns:
+    names = (*NUMBERS, "hall") if settings.hall else NUMBERS
     reasons, codes = np.unique(np.array([row["reason"] for row in rows], dtype=str), return_inverse=True)
     return {
         "phase": Coded(np.array([PHASES.index(row["phase"]) for row in rows], dtype=np.int8), PHASES),
         "phase_reason": Coded(codes, tuple(reasons.tolist())),
-        **{name: np.array([row.get(name) for row in rows], dtype=float) for name in NUMBERS},
+        **{name: np.array([row.get(name) for row in rows], dtype=float) for name in names},
     }

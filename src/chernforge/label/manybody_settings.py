@@ -1,23 +1,41 @@
 """What a many-body job is: the [manybody] table, and the Hilbert space that it defines."""
 
-from typing import Annotated
+from dataclasses import replace
+from fractions import Fraction
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, PlainSerializer, PlainValidator
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, ValidationInfo, field_validator
 
 from chernforge.bands.projected import ProjectedBand
 from chernforge.bands.projection import ProjectionSettings, check_projection
 from chernforge.errors import InputError
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.space import Space
+from chernforge.manybody.tensor import BareTensor
 from chernforge.manybody.workspace import check_size
 from chernforge.models.model import Model
+
+MOST_GROUND_STATES = 100
 
 Count = Annotated[int, Field(ge=1)]
 ClusterField = Annotated[Cluster, PlainValidator(Cluster.of), PlainSerializer(str)]
 
 
+def read_pair(given: Any) -> tuple[float, float]:
+    """Two numbers or fractions, in a sequence or as text like "0,1/3"."""
+    try:
+        first, second = (
+            float(Fraction(part)) for part in (given.split(",") if isinstance(given, str) else given)
+        )
+    except (TypeError, ValueError, ArithmeticError):
+        raise InputError(f"{given!r} is not two numbers, like 0,1/3") from None
+    return first, second
+
+
 class ManyBodySettings(ProjectionSettings):
+    twist: Annotated[tuple[float, float], BeforeValidator(read_pair)] | None = None
+    """The boundary phase along each of the cluster's periods, in turns."""
     cluster: ClusterField
     particles: Count
     levels: Count = 3
@@ -29,8 +47,26 @@ class ManyBodySettings(ProjectionSettings):
     """With several bands, the most particles in all but the first."""
     polarisation: int | None = None
     """With a spin or valley partner, the particles of the first kind less those of the second."""
+    hall: bool = False
+    """Also compute the many-body Chern number for each ground state."""
+    degeneracy: Count | None = None
+    """How many ground states the Hall number and the diagnostics take; by default those of the phase."""
     where: str | None = None
     """In a study, the condition on the single-particle results that picks the samples to diagonalize."""
+
+    @field_validator("cluster")
+    @classmethod
+    def _with_twist(cls, cluster: Cluster, info: ValidationInfo) -> Cluster:
+        return replace(cluster, twist=info.data["twist"]) if info.data.get("twist") else cluster
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The keys that were set, as `diagonalize` takes them."""
+        return {key: getattr(self, key) for key in self.model_fields_set}
+
+    def changed(self, **keys: Any) -> "ManyBodySettings":
+        """A copy with other `keys`, which are checked."""
+        return self.parse(self.given | keys)
 
 
 def check_manybody(source: Model | ProjectedBand, settings: ManyBodySettings) -> None:
@@ -40,6 +76,10 @@ def check_manybody(source: Model | ProjectedBand, settings: ManyBodySettings) ->
         carriers = f"{space.particles} {'holes' if space.holes else 'particles'}"
         raise InputError(f"kept = {settings.kept} is more than half of the {carriers}")
     check_size(space, settings.levels)
+    if settings.degeneracy and settings.degeneracy > min(space.states(), MOST_GROUND_STATES):
+        raise InputError(f"degeneracy can be at most {min(space.states(), MOST_GROUND_STATES)} here")
+    if isinstance(source, BareTensor):
+        source.require_hermitian(space)
     if isinstance(source, Model):
         check_projection(source, settings)
     elif source.cluster.rows != settings.cluster.rows:

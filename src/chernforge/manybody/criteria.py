@@ -10,6 +10,7 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.bands.projected import ProjectedBand
 from chernforge.lattice.cluster import MOST_SITES, Cluster
+from chernforge.manybody.diagnostics.hall import Hall
 from chernforge.manybody.entanglement import Entanglement
 from chernforge.manybody.spectrum import Level, Spectrum
 
@@ -49,6 +50,12 @@ def energy_gap(name: str, spectrum: Spectrum, degeneracy: int) -> Criterion:
     return Criterion.of(f"{name}: energy gap", gap - splitting, error, detail)
 
 
+def cuts_multiplet(spectrum: Spectrum, size: int) -> bool:
+    """Whether the next level is degenerate with the highest of the lowest `size`."""
+    levels = spectrum.lowest(size + 1)
+    return len(levels) > size and gap_and_splitting(levels, size)[0] <= _energy_error(spectrum, levels)
+
+
 def ground_sectors(name: str, spectrum: Spectrum, momenta: Sequence[int]) -> Criterion:
     """The lowest states have the predicted `momenta`: the next level in any sector lies above them all."""
 
@@ -77,6 +84,16 @@ def entanglement_gap(name: str, entanglement: Entanglement | None, count: int) -
     gap, error = entanglement.gap_at(count)
     detail = f"the entanglement gap above {count} levels is {gap:.4g}, against {LEAST_ENTANGLEMENT_GAP}"
     return Criterion.of(name, gap - LEAST_ENTANGLEMENT_GAP, min(error, LEAST_ENTANGLEMENT_GAP / 2), detail)
+
+
+def hall_conductance(name: str, hall: Hall, expected: Fraction) -> Criterion:
+    """The many-body Chern number for each ground state has the `expected` magnitude."""
+    name = f"{name}: Hall number"
+    if hall.number is None:
+        return Criterion(name, None, None, hall.reason)
+    found = Fraction(hall.number).limit_denominator(MOST_SITES)
+    detail = f"the Hall number is {found} for each state, and a magnitude of {expected} is predicted"
+    return Criterion(name, abs(found) == expected, None, detail)
 
 
 def ordering_vectors(cluster: Cluster, momenta: Sequence[int]) -> Array:

@@ -22,7 +22,9 @@ class FractionalState:
     momenta: tuple[int, ...] | None
     """The total momentum of each ground state, where that is known."""
     principle: Principle | None
-    """The rule that counts its entanglement levels, which above half filling are those of holes."""
+    """The rule that counts its quasiholes and entanglement levels. Without one, the Hall number decides."""
+    conjugate: bool = False
+    """Whether the rule is that of the band's holes."""
 
 
 def filling(space: Space) -> Fraction:
@@ -39,36 +41,39 @@ def fractional_states(space: Space, chern: int | None = None) -> tuple[Fractiona
     conjugate = not space.bosons and nu > Fraction(1, 2)
     minority = 1 - nu if conjugate else nu
     p, q = minority.numerator, minority.denominator
-    states = []
-    flux = abs(chern or 1) * (1 if space.bosons else 2)
-    if abs(chern or 1) > 1 and minority == Fraction(1, flux + 1):
-        return (FractionalState(f"1/{q} state of a band with |C| = {abs(chern or 1)}", "fci", q, None, None),)
+    size, states = abs(chern or 1), []
+    if size > 1 and _is_jain(p, q, space.bosons, size):
+        states.append(FractionalState(f"|C| = {size} composite fermion", "fci", q, None, None, conjugate))
     if p == 1 and q % 2 != space.bosons and 1 < q <= _MOST_LAUGHLIN_DENOMINATOR:
         states.append(_clustered(space, "Laughlin", "fci", Principle(1, q, space.bosons), conjugate))
-    elif 1 < p <= _MOST_JAIN_NUMERATOR and _is_jain(p, q, space.bosons):
+    elif size == 1 and _is_jain(p, q, space.bosons, 1):
         patterns = evenly_spaced(int(minority * space.cluster.sites), space.cluster.sites)
-        states.append(FractionalState("Jain", "fci", q, _momenta(space, patterns, conjugate), None))
+        momenta = ground_momenta(space, patterns, conjugate)
+        states.append(FractionalState("Jain", "fci", q, momenta, None, conjugate))
     for k, name, phase in ((2, "Moore-Read", "moore_read"), (3, "Read-Rezayi", "read_rezayi")):
         principle = Principle(k, 2 if space.bosons else k + 2, space.bosons)
-        if (rule_filling := Fraction(k, principle.window)) in (nu, nu if space.bosons else 1 - nu):
-            states.append(_clustered(space, name, phase, principle, rule_filling != nu))
+        if nu == Fraction(k, principle.window):
+            states.append(_clustered(space, name, phase, principle, conjugate=False))
+        if not space.bosons and 1 - nu == Fraction(k, principle.window):
+            states.append(_clustered(space, f"conjugate {name}", phase, principle, conjugate=True))
     return tuple(state for state in states if state.degeneracy)
 
 
-def _is_jain(p: int, q: int, bosons: bool) -> bool:
-    """Whether p/q = p / (m p +- 1), with an even number m of attached fluxes for fermions and an odd for bosons."""
-    return any(abs(q - m * p) == 1 for m in ((1, 3) if bosons else (2, 4)))
+def _is_jain(p: int, q: int, bosons: bool, chern: int) -> bool:
+    """Whether p/q = p / (m p |C| +- 1), where m fluxes are even for fermions and odd for bosons."""
+    attached = ((1, 3) if bosons else (2, 4))[: 2 if chern == 1 else 1]
+    return q > 1 and p <= _MOST_JAIN_NUMERATOR and any(abs(q - m * p * chern) == 1 for m in attached)
 
 
 def _clustered(space: Space, name: str, phase: str, principle: Principle, conjugate: bool) -> FractionalState:
     sites = space.cluster.sites
     patterns = admissible(principle, sites * principle.most // principle.window, sites)
-    # The entanglement spectrum is that of the solved picture, whose particles may not be those of the rule.
-    counted = principle if conjugate == space.holes else None
-    return FractionalState(name, phase, len(patterns), _momenta(space, patterns, conjugate), counted)
+    momenta = ground_momenta(space, patterns, conjugate)
+    return FractionalState(name, phase, len(patterns), momenta, principle, conjugate)
 
 
-def _momenta(space: Space, patterns: Array, conjugate: bool) -> tuple[int, ...]:
+def ground_momenta(space: Space, patterns: Array, conjugate: bool) -> tuple[int, ...]:
+    """The physical total momenta of the states that `patterns`, of holes if `conjugate`, stand for."""
     cluster = space.cluster
     momenta = np.repeat(np.arange(cluster.sites), sector_counts(patterns, cluster, space.bosons))
     if conjugate:

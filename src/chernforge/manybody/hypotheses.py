@@ -1,71 +1,29 @@
-"""The phases that a spectrum might be in, and how each of them fares against the criteria."""
+"""How each phase that a spectrum might be in fares against the criteria."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from math import comb
 
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.bands.projected import ProjectedBand
 from chernforge.manybody import criteria
+from chernforge.manybody.case import LARGEST_MANIFOLD, Case, Hypothesis
 from chernforge.manybody.criteria import Criterion
 from chernforge.manybody.density import density_of, structure_factor
-from chernforge.manybody.entanglement import Entanglement, entanglement_spectrum
-from chernforge.manybody.fractional import FractionalState, filling, fractional_states
+from chernforge.manybody.diagnostics.pictures import conjugated
+from chernforge.manybody.entanglement import entanglement_spectrum
+from chernforge.manybody.fractional import filling
 from chernforge.manybody.pauli import admissible
-from chernforge.manybody.spectrum import Spectrum, complete_lowest, complete_states
+from chernforge.manybody.spectrum import State, complete_lowest, complete_states
+from chernforge.manybody.tensor import BareTensor
 from chernforge.manybody.workspace import Budget
 
-MOST_WAVE_STATES = 12
+LEAST_BAND_WEIGHT = 0.1
+"""The weight that states of several bands must have in the lowest, for its holes to be counted."""
 _NEARLY_ISOLATED = 0.6
 """A manifold is computed if estimates put its gap above this share of its splitting."""
-
-
-@dataclass(eq=False)
-class Hypothesis:
-    """That the lowest `degeneracy` states are the fractional `state`, or else a charge density wave."""
-
-    degeneracy: int
-    state: FractionalState | None = None
-    criteria: list[Criterion] = field(default_factory=list)
-    entanglement: Entanglement | None = None
-    count: int | None = None
-    """How many entanglement levels it predicts."""
-    order: Array | None = None
-    """A wave's ordering vector."""
-
-    @property
-    def phase(self) -> str:
-        return self.state.phase if self.state else "cdw"
-
-    @property
-    def name(self) -> str:
-        return self.state.name if self.state else f"wave of {self.degeneracy} states"
-
-    @property
-    def refuted(self) -> bool:
-        return any(criterion.passed is False for criterion in self.criteria)
-
-    @property
-    def entanglement_gap(self) -> float | None:
-        if self.entanglement is None or self.count is None or self.count >= len(self.entanglement.levels):
-            return None
-        return self.entanglement.gap_at(self.count)[0]
-
-
-@dataclass(eq=False)
-class Case:
-    """One Hamiltonian to be judged. `chern` is its band's Chern number, if that is known."""
-
-    spectrum: Spectrum
-    band: ProjectedBand
-    chern: int | None
-    hypotheses: list[Hypothesis] = field(default_factory=list)
-
-    @property
-    def states(self) -> tuple[FractionalState, ...]:
-        return fractional_states(self.spectrum.hamiltonian.space, self.chern)
 
 
 def examine(cases: Sequence[Case], kept: int | None, budget: Budget, thorough: bool = False) -> None:
@@ -90,12 +48,12 @@ def examine(cases: Sequence[Case], kept: int | None, budget: Budget, thorough: b
 def _sizes(case: Case) -> list[int]:
     """The sizes of the manifolds to look for. A wave can point in up to three directions."""
     cells = filling(case.spectrum.hamiltonian.space).denominator
-    waves = range(2, min(3 * cells, MOST_WAVE_STATES) + 1) if cells > 1 else ()
+    waves = range(2, min(3 * cells, LARGEST_MANIFOLD) + 1) if cells > 1 else ()
     return sorted({*waves, *(state.degeneracy for state in case.states)})
 
 
 def _complete_energies(cases: Sequence[Case], budget: Budget) -> dict[Case, int]:
-    """Compute the usual manifold, and any larger one that looks isolated. Returns how many levels that took."""
+    """Compute the usual manifold, and any larger one that looks isolated. Returns the levels known."""
     wanted = {case: 1 + (case.states[0].degeneracy if case.states else 1) for case in cases}
     likely = next((case.states[0].momenta for case in cases if case.states), None) or ()
     pending = list(cases)
@@ -146,27 +104,63 @@ def _orders(case: Case, wave: Hypothesis) -> Array:
 
 
 def _test_states(case: Case, tested: Sequence[Hypothesis], kept: int | None, budget: Budget) -> None:
+    """Hypotheses that ask for the same entanglement spectrum share it, refuted or not."""
+    sharing = defaultdict(list)
+    for hypothesis in case.hypotheses:
+        sharing[hypothesis.degeneracy, *_cut(case, hypothesis, kept)].append(hypothesis)
+    for (size, conjugate, own_kept), hypotheses in sharing.items():
+        if any(hypothesis in tested for hypothesis in hypotheses):
+            states = case.spectrum.states(case.spectrum.lowest(size))
+            _test_entanglement(hypotheses, states, conjugate, own_kept, budget)
+    for hypothesis in (hypothesis for hypothesis in tested if not hypothesis.refuted):
+        if hypothesis.state is None:
+            _test_order(case, hypothesis, budget)
+        elif hypothesis.state.principle is None:
+            expected = filling(case.spectrum.hamiltonian.space) * abs(case.chern or 1)
+            hall = case.hall(hypothesis.degeneracy, replace(budget, jobs=1))
+            hypothesis.criteria.append(criteria.hall_conductance(hypothesis.name, hall, expected))
+
+
+def _cut(case: Case, hypothesis: Hypothesis, kept: int | None) -> tuple[bool, int]:
+    """Whether the states are particle-hole transformed from the picture solved, and the particles kept."""
     space = case.spectrum.hamiltonian.space
-    kept = kept or min(3, space.particles // 2)
-    for size in {hypothesis.degeneracy for hypothesis in tested}:
-        states = case.spectrum.states(case.spectrum.lowest(size))
-        entanglement = entanglement_spectrum(states, kept, budget.threads) if kept else None
-        for hypothesis in (hypothesis for hypothesis in case.hypotheses if hypothesis.degeneracy == size):
-            hypothesis.entanglement, name = entanglement, hypothesis.name
-            if hypothesis.state is None:
-                hypothesis.count = size * comb(space.particles, kept)
-            elif hypothesis.state.principle:
-                hypothesis.count = len(admissible(hypothesis.state.principle, kept, space.cluster.sites))
-            else:
-                detail = "no rule counts this state's entanglement levels"
-                hypothesis.criteria.append(Criterion(f"{name}: entanglement gap", None, None, detail))
-                continue
-            hypothesis.criteria.append(criteria.entanglement_gap(name, entanglement, hypothesis.count))
-            if (
-                hypothesis.state is None
-                and not hypothesis.refuted
-                and (orders := _orders(case, hypothesis)).any()
-            ):
-                factor = structure_factor(case.band, density_of(states, budget))
-                peak, hypothesis.order = criteria.order_peak(name, case.band, factor, orders)
-                hypothesis.criteria.append(peak)
+    state = hypothesis.state or next(iter(case.states), None)
+    conjugate = state is not None and state.conjugate != space.holes
+    particles = space.cluster.sites - space.particles if conjugate else space.particles
+    # A rule that admits k particles side by side constrains k + 1 or more.
+    principle = hypothesis.state and hypothesis.state.principle
+    return conjugate, min(kept or max(3, principle.most + 1 if principle else 0), particles // 2)
+
+
+def _test_entanglement(
+    hypotheses: Sequence[Hypothesis], states: Sequence[State], conjugate: bool, kept: int, budget: Budget
+) -> None:
+    weights: Sequence[float] = [1.0]
+    if conjugate:
+        states, weights = zip(*map(conjugated, states), strict=True)
+    space, is_counted = states[0].sector.space, min(weights) >= LEAST_BAND_WEIGHT
+    entanglement = entanglement_spectrum(states, kept, budget.threads) if kept and is_counted else None
+    for hypothesis in hypotheses:
+        hypothesis.entanglement = entanglement
+        if hypothesis.state is None:
+            hypothesis.count = hypothesis.degeneracy * comb(space.particles, kept)
+        elif hypothesis.state.principle:
+            hypothesis.count = len(admissible(hypothesis.state.principle, kept, space.cluster.sites))
+        else:
+            continue
+        criterion = criteria.entanglement_gap(hypothesis.name, entanglement, hypothesis.count)
+        if not is_counted:
+            detail = f"a ground state has only the weight {min(weights):.2g} in the lowest band"
+            criterion = replace(criterion, detail=detail)
+        hypothesis.criteria.append(criterion)
+
+
+def _test_order(case: Case, wave: Hypothesis, budget: Budget) -> None:
+    if isinstance(case.band, BareTensor):
+        detail = "a two-body tensor has no structure factor to confirm a density wave"
+        wave.criteria.append(Criterion(f"{wave.name}: structure factor", None, None, detail))
+    elif (orders := _orders(case, wave)).any():
+        states = case.spectrum.states(case.spectrum.lowest(wave.degeneracy))
+        factor = structure_factor(case.band, density_of(states, budget))
+        peak, wave.order = criteria.order_peak(wave.name, case.band, factor, orders)
+        wave.criteria.append(peak)

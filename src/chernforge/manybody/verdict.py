@@ -6,10 +6,11 @@ import numpy as np
 
 from chernforge.bands.projected import ProjectedBand
 from chernforge.lattice.lattice import shortest_basis
+from chernforge.manybody.case import Case, Hypothesis
 from chernforge.manybody.criteria import LEAST_ENTANGLEMENT_GAP, Criterion, gap_and_splitting, momentum_text
+from chernforge.manybody.diagnostics.hall import Hall
 from chernforge.manybody.entanglement import Entanglement
 from chernforge.manybody.fractional import filling
-from chernforge.manybody.hypotheses import Case, Hypothesis
 
 PHASES = ("none", "fci", "cdw", "undetermined", "skipped", "moore_read", "read_rezayi")
 LEAST_PERIOD = 3
@@ -25,25 +26,30 @@ class Verdict:
     splitting: float | None = None
     entanglement_gap: float | None = None
     ordering_vector: tuple[float, float] | None = None
+    hall: float | None = None
+    """The many-body Chern number for each ground state, if it was asked for and is not withheld."""
+    hall_reason: str = ""
+    unconfirmed: str | None = None
+    """The phase whose criteria all hold, where only a Chern number of 0 or unknown withholds it."""
     criteria: tuple[Criterion, ...] = ()
     entanglement: Entanglement | None = None
 
 
-def verdict_on(case: Case) -> Verdict:
+def verdict_on(case: Case, hall: Hall | None = None) -> Verdict:
     if not case.spectrum.converged:
         return Verdict(phase="undetermined", reason="the eigensolver did not converge")
-    phase, reason, chosen = _decide(case)
-    verdict = Verdict(
-        phase=phase, reason=reason, criteria=tuple(test for one in case.hypotheses for test in one.criteria)
-    )
-    usual = next((one for one in case.hypotheses if one.state in case.states[:1]), None)
+    chosen, usual = case.best, case.usual
+    verdict = _decide(case, chosen, hall) if chosen else _why_nothing(case)
+    verdict = replace(verdict, criteria=tuple(test for one in case.hypotheses for test in one.criteria))
+    if hall:
+        verdict = replace(verdict, hall=hall.number, hall_reason=hall.reason)
     if usual:
         gap, splitting = gap_and_splitting(case.spectrum.lowest(usual.degeneracy + 1), usual.degeneracy)
         verdict = replace(verdict, gap=gap, splitting=splitting)
     if (shown := chosen or usual) and shown.entanglement:
         entanglement = replace(shown.entanglement, count=shown.count)
         verdict = replace(verdict, entanglement=entanglement, entanglement_gap=shown.entanglement_gap)
-    if phase == "cdw" and chosen and chosen.order is not None:
+    if verdict.phase == "cdw" and chosen and chosen.order is not None:
         verdict = replace(verdict, ordering_vector=tuple(chosen.order.tolist()))
     return verdict
 
@@ -56,29 +62,43 @@ def rests_on_precision(case: Case) -> bool:
     )
 
 
-def _decide(case: Case) -> tuple[str, str, Hypothesis | None]:
-    standing = [hypothesis for hypothesis in case.hypotheses if not hypothesis.refuted]
-    if not standing:
-        return (*_why_nothing(case), None)
-    best = max(standing, key=lambda hypothesis: hypothesis.entanglement_gap or 0.0)
-    if doubt := _doubt(case, best):
-        return "undetermined", doubt, best
+def _decide(case: Case, best: Hypothesis, hall: Hall | None) -> Verdict:
+    if doubt := _doubt(case, best) or _contradiction(case, best, hall):
+        return Verdict(phase="undetermined", reason=doubt)
+    if best.state and not case.chern:
+        known = "unknown" if case.chern is None else "0"
+        reason = f"the criteria of the {best.name} state hold, but the band's Chern number is {known}"
+        return Verdict(phase="undetermined", reason=reason, unconfirmed=best.phase)
     order = "" if best.order is None else f", with the ordering vector {momentum_text(best.order)}"
-    return best.phase, f"all criteria of the {best.name}{' state' if best.state else ''} hold{order}", best
+    reason = f"all criteria of the {best.name}{' state' if best.state else ''} hold{order}"
+    return Verdict(phase=best.phase, reason=reason)
 
 
-def _why_nothing(case: Case) -> tuple[str, str]:
+def _why_nothing(case: Case) -> Verdict:
+    nu, no_wave = filling(case.spectrum.hamiltonian.space), "and there is no density wave"
     if not case.states:
-        nu = filling(case.spectrum.hamiltonian.space)
-        return (
-            "undetermined",
-            f"no rule names a fractional state at filling {nu}, and there is no density wave",
+        reason = f"no rule names a fractional state at filling {nu}, {no_wave}"
+        return Verdict(phase="undetermined", reason=reason)
+    if case.usual is None:
+        return Verdict(phase="undetermined", reason="the cluster has no level above the ground manifold")
+    failed = next(test.name.partition(": ")[2] for test in case.usual.criteria if test.passed is False)
+    if case.usual.phase == "moore_read" and failed == "entanglement gap" and nu < 1:
+        reason = (
+            "the sectors and the energy gap of the Moore-Read state hold, but its entanglement gap does not: "
+            "half filling can mix the Pfaffian with its particle-hole conjugate, and hide the counting"
         )
-    usual = next((hypothesis for hypothesis in case.hypotheses if hypothesis.state), None)
-    if usual is None:
-        return "undetermined", "the cluster has no level above the ground manifold"
-    failed = [test.name.partition(": ")[2] for test in usual.criteria if test.passed is False]
-    return "none", f"the {usual.name} state fails on its {failed[0]}, and there is no density wave"
+        return Verdict(phase="undetermined", reason=reason)
+    return Verdict(phase="none", reason=f"the {case.usual.name} state fails on its {failed}, {no_wave}")
+
+
+def _contradiction(case: Case, best: Hypothesis, hall: Hall | None) -> str:
+    """A density wave has a whole Hall number, and a fractional state one that is not, if nu C is not."""
+    if hall is None or hall.number is None:
+        return ""
+    expected = filling(case.spectrum.hamiltonian.space) * (case.chern or 1) if best.state else 0
+    if hall.number.is_integer() == (expected.denominator == 1):
+        return ""
+    return f"the criteria of the phase {best.phase} hold, but the Hall number is {hall.number:.4g}"
 
 
 def _doubt(case: Case, best: Hypothesis) -> str:
@@ -94,9 +114,6 @@ def _doubt(case: Case, best: Hypothesis) -> str:
         outdoes = (rival.entanglement_gap or 0.0) > max(best.entanglement_gap or 0.0, LEAST_ENTANGLEMENT_GAP)
         if outdoes and rival.state is None and rival.degeneracy == best.degeneracy:
             return "the entanglement gap is larger at a density wave's count, but there is no ordering vector"
-    if best.state and not case.chern:
-        known = "unknown" if case.chern is None else "0"
-        return f"the criteria of the {best.name} state hold, but the band's Chern number is {known}"
     return ""
 
 

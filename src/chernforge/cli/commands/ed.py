@@ -1,75 +1,82 @@
-"""chernforge ed"""
+"""The `ed` command."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from chernforge.cli.common import JsonOption, ModelArgument, SetOption, ThreadsOption, emit, open_model
+from chernforge.cli.common import JsonOption, SetOption, ThreadsOption, emit
+from chernforge.cli.ed_input import assigned, inline_table, memory_bytes, open_source
+from chernforge.cli.ed_output import rows, summary
+from chernforge.errors import InputError
 
-if TYPE_CHECKING:
-    from chernforge.label.diagonalization import Diagonalization
+MODEL = "A catalogue name, a model or Wannier90 file, a form-factor file (.nc), or a file for --tensor."
+MEASURE = "spectral_flow, occupation, structure_factor, pair_correlation, quasiholes, charge_gap or all."
+INTERACTION = """In place of the model's own, as in 'kind="coulomb", epsilon=10, gate=30'."""
+HARTREE_FOCK = """Use Hartree-Fock bands: '' for the defaults, or as in 'subtraction="average", above=2'."""
 
 
 def ed(
-    model: ModelArgument,
-    cluster: Annotated[str, typer.Option(help="Two sizes (4x6), or two rows of a supercell (4,1,-1,5).")],
-    particles: Annotated[int, typer.Option(help="How many particles the band holds.")],
-    levels: Annotated[int, typer.Option(help="How many levels to list in each sector.")] = 3,
-    flat: Annotated[bool, typer.Option("--flat", help="Drop the band's dispersion.")] = False,
-    band: Annotated[list[int] | None, typer.Option(help="The band, from 0; repeat it for several.")] = None,
-    sector: Annotated[
-        list[str] | None,
-        typer.Option(help="Only this total momentum (0,1/3), without a verdict; repeatable."),
+    model: Annotated[str, Argument(metavar="MODEL", help=MODEL)],
+    particles: Annotated[int, Option(help="How many particles the band holds.")],
+    cluster: Annotated[str | None, Option(help="Two sizes (4x6), or a supercell's rows (4,1,-1,5).")] = None,
+    levels: Annotated[int, Option(help="How many levels to list in each sector.")] = 3,
+    flat: Annotated[bool, Option("--flat", help="Drop the band's dispersion.")] = False,
+    sector: Annotated[list[str] | None, Option(help="Only this total momentum (0,1/3); repeatable.")] = None,
+    hall: Annotated[bool, Option("--hall", help="Add the many-body Chern number per ground state.")] = False,
+    band: Annotated[list[int] | None, Option(help="The band, from 0; repeat it for several.")] = None,
+    cap: Annotated[int | None, Option(help="The most particles in all bands but the first.")] = None,
+    bosons: Annotated[bool, Option("--bosons", help="The particles are bosons.")] = False,
+    partner: Annotated[str | None, Option(metavar="spin|valley", help="Add a second kind.")] = None,
+    polarisation: Annotated[int | None, Option(help="Particles of the first kind less the second.")] = None,
+    twist: Annotated[str | None, Option(metavar="0,1/2", help="Boundary phases, in turns.")] = None,
+    interaction: Annotated[str | None, Option(metavar="TABLE", help=INTERACTION)] = None,
+    normal_order: Annotated[bool, Option(help="Whether the interaction is normal-ordered.")] = True,
+    hartree_fock: Annotated[str | None, Option(metavar="TABLE", help=HARTREE_FOCK)] = None,
+    plane: Annotated[str | None, Option(metavar="k3=0", help="The plane of a 3D model's zone.")] = None,
+    kept: Annotated[int | None, Option(help="Particles kept in the entanglement spectrum.")] = None,
+    degeneracy: Annotated[int | None, Option(help="Ground states for --hall and --measure.")] = None,
+    measure: Annotated[list[str] | None, Option(metavar="NAME", help=f"{MEASURE} Repeatable.")] = None,
+    overlap: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="Overlap with the ground states at these values.")
     ] = None,
-    kept: Annotated[int | None, typer.Option(help="Particles kept in the entanglement spectrum.")] = None,
+    also: Annotated[list[str] | None, Option(metavar="CLUSTER", help="Judge this cluster too.")] = None,
+    sample: Annotated[int | None, Option(help="Which sample of a form-factor file.")] = None,
+    tensor: Annotated[bool, Option("--tensor", help="MODEL is a DiagHam interaction file.")] = False,
+    dispersion: Annotated[Path | None, Option(metavar="FILE", help="`kx ky E` for --tensor.")] = None,
+    chern: Annotated[
+        int | None, Option(help="The Chern number of a band that comes without a model.")
+    ] = None,
+    diagham: Annotated[str | None, Option(metavar="PREFIX", help="Write DiagHam's files.")] = None,
     assignments: SetOption = None,
     threads: ThreadsOption = None,
+    memory: Annotated[str | None, Option(metavar="8GB", help="Default: most of what there is.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Diagonalize particles in a band, and judge their phase."""
     from chernforge.label.diagonalization import diagonalize
+    from chernforge.label.exchange import diagham_paths, write_diagham
+    from chernforge.label.gather import EvidenceSettings, check_evidence, gather
+    from chernforge.label.manybody_settings import ManyBodySettings, space_of
 
-    result = diagonalize(
-        open_model(model, assignments),
-        cluster,
-        particles,
-        sectors=sector or (),
-        threads=threads,
-        levels=levels,
-        flat=flat,
-        band=band[0] if band and len(band) == 1 else band,
-        kept=kept,
+    source, shape = open_source(model, assignments, cluster, sample, tensor, dispersion, chern)
+    keys = {"cluster": shape, "particles": particles, "levels": levels, "flat": flat, "hall": hall}
+    keys |= {"band": band[0] if band and len(band) == 1 else band, "cap": cap, "bosons": bosons}
+    keys |= {"partner": partner, "polarisation": polarisation, "twist": twist, "plane": plane}
+    keys |= {"kept": kept, "degeneracy": degeneracy, "normal_order": normal_order}
+    keys |= {"interaction": inline_table("--interaction", interaction)}
+    keys |= {"hartree_fock": inline_table("--hartree-fock", hartree_fock)}
+    settings = ManyBodySettings.parse(keys)
+    wanted = EvidenceSettings.parse(
+        {"measure": measure or (), "overlap": assigned("--overlap", overlap) or None, "clusters": also or ()}
     )
-    judged = not sector
-    emit(_summary(result, judged), as_json, _rows(result, judged))
-
-
-def _summary(result: "Diagonalization", judged: bool) -> dict[str, Any]:
-    names = ["particles", "topology", "interaction_scale", "accuracy", "sectors"]
-    if judged:
-        names += ["phase", "reason", "gap", "splitting", "entanglement_gap", "ordering_vector", "criteria"]
-        names += ["entanglement"]
-    return {"cluster": str(result.cluster)} | {name: getattr(result, name) for name in names}
-
-
-def _rows(result: "Diagonalization", judged: bool) -> Iterator[tuple[Any, ...]]:
-    from chernforge.manybody.criteria import momentum_text
-
-    yield "momentum", "dimension  energies"
-    for sector in result.sectors:
-        energies = "  ".join(f"{energy:.10g}" for energy in sector.energies)
-        yield momentum_text(sector.momentum), f"{sector.dimension:<9}  {energies}"
-    yield ()
-    yield "largest residual", f"{max(sector.residuals.max(initial=0) for sector in result.sectors):.1e}"
-    if result.topology:
-        yield "band's Chern number", result.topology.chern
-        if result.topology.direct_gap and result.interaction_scale:
-            yield "band gap / interaction", f"{result.topology.direct_gap / result.interaction_scale:.3g}"
-    if judged:
-        yield from ((name, getattr(result, name)) for name in ("gap", "splitting", "entanglement_gap"))
-        for test in result.criteria:
-            outcome = {True: "passes", False: "fails", None: "is open"}[test.passed]
-            margin = "" if test.margin is None else f" by {abs(test.margin):.3g}"
-            yield test.name, f"{outcome}{margin}: {test.detail}"
-        yield "phase", f"{result.phase}: {result.reason}"
+    if sector and (measure or overlap or also):
+        raise InputError("--measure, --overlap and --also need all sectors, so leave out --sector")
+    check_evidence(source, settings, wanted)
+    if diagham is not None:
+        diagham_paths(diagham, space_of(source, settings))
+    result = diagonalize(source, sectors=sector or (), threads=threads, memory=memory_bytes(memory), **keys)
+    if diagham is not None:
+        write_diagham(result, diagham)
+    found = gather(result, wanted)
+    emit(summary(result, not sector) | found, as_json, rows(result, not sector, found))

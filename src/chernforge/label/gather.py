@@ -1,0 +1,79 @@
+"""The evidence that a command or a study asks for, checked first and then gathered."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from chernforge.errors import InputError, located
+from chernforge.label.diagonalization import Diagonalization, diagonalize
+from chernforge.label.evidence import MEASURES, Source, check_measures, overlap
+from chernforge.label.finite_size import finite_size, jobs_on
+from chernforge.label.manybody_settings import ClusterField, ManyBodySettings, check_manybody
+from chernforge.models.model import Model
+from chernforge.schema import Table, listed
+
+ALL = "all"
+
+
+class EvidenceSettings(Table):
+    measure: Annotated[tuple[str, ...], BeforeValidator(listed)] = (ALL,)
+    """Names of MEASURES; "all" stands for those that apply to the job."""
+    overlap: dict[str, float | str] | None = None
+    """The parameter values of a reference, with whose ground states to take the overlap."""
+    clusters: Annotated[tuple[ClusterField, ...], BeforeValidator(listed)] = ()
+    """Further clusters on which to judge the same filling."""
+
+
+def check_evidence(source: Source, settings: ManyBodySettings, wanted: EvidenceSettings) -> None:
+    """Refuse, before any long work, evidence that the job cannot give."""
+    check_measures(source, settings, [name for name in wanted.measure if name != ALL])
+    if wanted.overlap is not None:
+        with located("overlap"):
+            check_manybody(_reference(source, wanted.overlap), settings)
+    if wanted.clusters:
+        jobs_on(source, settings, wanted.clusters)
+
+
+def gather(
+    result: Diagonalization,
+    wanted: EvidenceSettings,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> dict[str, Any]:
+    """Each measure by its name, and `overlap` and `finite_size` if they are wanted."""
+    tasks = {name: partial(MEASURES[name], result) for name in _names(result, wanted)}
+    if wanted.overlap is not None:
+        tasks["overlap"] = partial(_overlap_with, result, _reference(result.source, wanted.overlap))
+    if wanted.clusters:
+        tasks["finite_size"] = partial(finite_size, result, wanted.clusters)
+    found: dict[str, Any] = {}
+    for name, task in tasks.items():
+        progress(len(found), len(tasks))
+        found[name] = task()
+    progress(len(found), len(tasks))
+    return found
+
+
+def _names(result: Diagonalization, wanted: EvidenceSettings) -> list[str]:
+    names = []
+    for name in MEASURES:
+        if name in wanted.measure or ALL in wanted.measure:
+            with suppress(InputError):
+                check_measures(result.source, result.settings, [name])
+                names.append(name)
+    return names
+
+
+def _reference(source: Source, values: dict[str, float | str]) -> Model:
+    if not isinstance(source, Model):
+        raise InputError("a reference is set by parameters, which only a model has")
+    return source.set(**values)
+
+
+def _overlap_with(result: Diagonalization, reference: Model) -> float:
+    settings = result.settings.changed(levels=1, hall=False, degeneracy=len(result.ground_states))
+    with located("overlap"):
+        other = diagonalize(reference, threads=result.threads, memory=result.memory, **settings.given)
+        return overlap(result, other)
