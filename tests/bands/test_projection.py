@@ -205,6 +205,7 @@ def test_a_touching_band_is_refused(name, values):
         ("haldane", {"interaction": {"kind": "coulomb", "epsilon": "eps"}}, "unknown parameter 'eps'"),
         ("haldane", {"interaction": {"kind": "formula", "value": "sqrt(-q)"}}, "not real"),
         ("haldane", {"hartree_fock": {"above": 2}}, "no band 2"),
+        ("tmote2", {"hartree_fock": {}, "normal_order": False}, "needs the normal order"),
         ("landau", {"band": 1}, "does not apply"),
     ],
 )

@@ -100,7 +100,7 @@ def _in_basis(band: ProjectedBand, mixing: Array) -> ProjectedBand:
 
 
 def _mesh_topology(band: ProjectedBand, levels: Array) -> Topology:
-    """What the cluster's momenta, the only ones that a Hartree-Fock band has, say of the first one's topology."""
+    """The first band's topology on the cluster's momenta, the only ones that a Hartree-Fock band has."""
     cluster, lattice, (states,) = band.cluster, band.lattice, band.states
     assert isinstance(states, BlochStates)
     steps = shortest_steps(cluster, lattice)
@@ -126,7 +126,7 @@ def _ground_state(bare: Array, field: MeanField, filled: int, starts: int) -> tu
     """
     shape = (*bare.shape[:2], filled)
     guesses = np.random.default_rng(0).normal(size=(starts, *shape, 2)) @ [1, 1j]
-    guesses[0] = np.eye(*shape[1:])
+    guesses[0] = np.eye(shape[1], filled)
     minima = [_minimum(bare, field, np.linalg.qr(guess).Q) for guess in guesses]
     lowest = min(energy for energy, _ in minima)
     # Among states that symmetry makes degenerate, rounding must not choose.

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from chernforge.arrays import Array
 from chernforge.bands.bloch import BandTouching, band_name, bloch_states
@@ -42,6 +42,14 @@ class ProjectionSettings(Table):
     hartree_fock: HartreeFock | None = None
     plane: str | None = None
     """The plane of a three-dimensional model, such as "k3=0"."""
+
+    @model_validator(mode="after")
+    def _counts_exchange_once(self) -> Self:
+        if self.hartree_fock is not None and not self.normal_order:
+            raise InputError(
+                'hartree_fock needs the normal order; subtraction = "average" stands for the other'
+            )
+        return self
 
 
 def check_projection(model: Model, settings: ProjectionSettings) -> None:
