@@ -37,6 +37,7 @@ class Budget:
     """Whether the eigenvectors of all sectors fit at once; if not, those needed are computed again."""
     checkpoint: Files | None = None
     """Where long runs save their state."""
+    device: str = "cpu"
 
 
 def vector_bytes(space: Space) -> int:
@@ -77,7 +78,7 @@ def share_out(
     )
 
 
-def batch_size(space: Space, threads: int) -> int:
+def batch_size(space: Space, threads: int, device: str = "cpu") -> int:
     """How many Hamiltonians one thread labels at once. Two sets of lanes keep the later runs filled."""
     vector = vector_bytes(space)
     if vector > 16 * LARGE_DIMENSION:
