@@ -27,7 +27,7 @@ _last_steps: WeakKeyDictionary[Hamiltonian, int] = WeakKeyDictionary()
 
 
 def solve_sector(levels: Levels, count: int, budget: Budget) -> Levels:
-    """Complete the `count` lowest levels of one sector. The only level of a large one comes without its vector."""
+    """Complete a sector's `count` lowest levels. A large sector's only level comes without its vector."""
     sector, tables = levels.sector, None
     vectors = count > 1 or sector.dimension <= LARGE_DIMENSION
     while demand := demand_on(levels, ceiling_of([levels], count), count):

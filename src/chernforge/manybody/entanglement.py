@@ -90,7 +90,7 @@ def _density(state: State, up: int, momentum: int, orbitals: Array, norms: Array
 def _amplitudes(
     basis: Basis, offset: Array, vector: Array, orbitals: Array, highs: Array, lows: Array
 ) -> Array:
-    """[2 string + (re | im), rest] = the overlap of `vector` with a string of creators on a state of the rest.
+    """[2 string + (re | im), rest] = <string of creators on a state of the rest | `vector`>.
 
     A string shares the work on its highest orbitals with the one before it.
     """

@@ -23,7 +23,7 @@ _FIRST_LOOK = 8
 class Task(NamedTuple):
     """Converge the `count` lowest levels below `ceiling`, or show that there is none.
 
-    With a count of 0, the run also ends as soon as it sees that there is one. Only a random start can show it.
+    Only a random start can show that. With a count of 0, the run also ends as soon as it sees a level.
     """
 
     count: int

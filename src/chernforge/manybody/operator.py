@@ -58,7 +58,7 @@ class Operator:
         return aligned_zeros(self._size, self._real)
 
     def storage(self, size: int) -> Sequence[Array]:
-        """Uninitialised blocks within `size` bytes. A thread reuses them, as fresh pages cost more than filling."""
+        """Uninitialised blocks within `size` bytes. A thread reuses them, since fresh pages are slow."""
         if not (count := size // self.block_bytes):
             return ()
         if len(getattr(_local, "memory", ())) < size:

@@ -1,0 +1,135 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from twins.many_body import random_band
+
+import chernforge
+from chernforge.files import Files
+from chernforge.lattice.cluster import Cluster
+from chernforge.manybody import eigensolver, recurrence
+from chernforge.manybody.eigensolver import refine, solve_sector
+from chernforge.manybody.hamiltonian import Hamiltonian, band_hamiltonian
+from chernforge.manybody.levels import Levels
+from chernforge.manybody.operator import Operator
+from chernforge.manybody.rayleigh_ritz import dense_matrix
+from chernforge.manybody.sector import Sector
+from chernforge.manybody.space import Space
+from chernforge.manybody.spectrum import Spectrum, complete_lowest
+from chernforge.manybody.workspace import share_out
+
+SPACE = Space(Cluster.of("3x5"), 6)
+BUDGET = share_out(SPACE, 8, 1, 1)
+
+
+def random_hamiltonian(seed, space=SPACE):
+    return band_hamiltonian(random_band(space.cluster, seed), space)
+
+
+def exact(hamiltonian, momentum):
+    return np.linalg.eigvalsh(dense_matrix(hamiltonian, Sector(hamiltonian.space, momentum)))
+
+
+def solved(hamiltonian, momentum, count, budget=BUDGET):
+    return solve_sector(Levels(hamiltonian, Sector(hamiltonian.space, momentum)), count, budget)
+
+
+@pytest.mark.parametrize("count", [1, 4, 25])
+def test_levels_and_residuals_equal_those_of_the_dense_matrix(count):
+    hamiltonian = random_hamiltonian(count)
+    levels, matrix = solved(hamiltonian, 2, count), dense_matrix(hamiltonian, Sector(SPACE, 2))
+    assert levels.energies[:count] == pytest.approx(np.linalg.eigvalsh(matrix)[:count], abs=1e-11)
+    vectors = np.transpose(levels.vectors)
+    residuals = np.linalg.norm(matrix @ vectors - vectors * levels.energies, axis=0)
+    assert levels.residuals == pytest.approx(residuals, abs=1e-12)
+
+
+def test_exactly_degenerate_levels_come_with_their_multiplicity():
+    """Trap 7: on 3x6 a Landau level's centre-of-mass triplets lie within one sector."""
+    band = chernforge.project(chernforge.model("landau"), "3x6")
+    hamiltonian = band_hamiltonian(band, Space(band.cluster, 6))
+    expected = exact(hamiltonian, 3)[:7]
+    assert np.ptp(expected[:3]) < 1e-12 < expected[3] - expected[2]
+    assert solved(hamiltonian, 3, 7).energies[:7] == pytest.approx(expected, abs=1e-11)
+
+
+@pytest.mark.parametrize("strength", [1e-3, 1e-5, 1e-7])
+@pytest.mark.parametrize("precise", [True, False])
+def test_a_tiny_splitting_is_resolved_even_by_the_single_precision_search(strength, precise):
+    """Trap 8."""
+    band = chernforge.project(chernforge.model("landau"), "3x6")
+    ideal = band_hamiltonian(band, Space(band.cluster, 6))
+    noise = strength * ideal.interaction_scale * random_hamiltonian(0, ideal.space).two_body
+    spectrum = Spectrum(replace(ideal, two_body=ideal.two_body + noise), range(18), precise)
+    complete_lowest({spectrum: 4}, (), share_out(ideal.space, 4, 1, 1))
+    found = [level.energy for level in spectrum.lowest(4)]
+    assert found[:3] == pytest.approx(exact(spectrum.hamiltonian, 3)[:3], abs=1e-8 * ideal.interaction_scale)
+
+
+@pytest.mark.parametrize("precise", [True, False])
+@pytest.mark.parametrize(
+    "energies", [np.zeros(15), np.arange(15.0) // 9], ids=["zero", "two bands of levels"]
+)
+def test_free_particles_with_huge_degeneracies(energies, precise):
+    hamiltonian = Hamiltonian(SPACE, np.diag(energies + 0j), 0 * random_hamiltonian(0).two_body)
+    spectrum = Spectrum(hamiltonian, range(15), precise)
+    complete_lowest({spectrum: 4}, (), BUDGET)
+    assert spectrum.converged
+    assert [level.energy for level in spectrum.lowest(4)] == pytest.approx([0] * 4, abs=1e-9)
+
+
+def test_many_hamiltonians_at_once_find_the_lowest_levels_of_all_sectors():
+    space = Space(Cluster.of("3x5"), 5)
+    spectra = [Spectrum(random_hamiltonian(seed, space), range(15), precise=False) for seed in range(9)]
+    complete_lowest(dict.fromkeys(spectra, 5), (0, 5, 10), share_out(space, 5, 1, 1))
+    for spectrum in spectra:
+        expected = np.sort(np.concatenate([exact(spectrum.hamiltonian, k)[:5] for k in range(15)]))[:5]
+        tolerance = 1e-7 * spectrum.hamiltonian.interaction_scale
+        assert [level.energy for level in spectrum.lowest(5)] == pytest.approx(expected, abs=tolerance)
+
+
+@pytest.mark.parametrize("stored", [0, 7])
+def test_little_memory_means_no_tables_and_a_second_pass_but_the_same_levels(stored):
+    hamiltonian = random_hamiltonian(3)
+    budget = replace(BUDGET, keeps_tables=False, lanczos=stored * 16 * 340, threads=2)
+    levels = solved(hamiltonian, 1, 3, budget)
+    assert levels.energies[:3] == pytest.approx(exact(hamiltonian, 1)[:3], abs=1e-11)
+    assert levels.residuals.max() < 1e-6
+
+
+def test_the_only_level_of_a_large_sector_needs_no_vector(monkeypatch):
+    monkeypatch.setattr(eigensolver, "LARGE_DIMENSION", 100)
+    hamiltonian = random_hamiltonian(4)
+    levels = solved(hamiltonian, 0, 1)
+    assert (levels.energies[0], levels.vectors) == (pytest.approx(exact(hamiltonian, 0)[0], abs=1e-11), [])
+
+
+def test_an_interrupted_solve_resumes_where_it_stopped(monkeypatch, tmp_path):
+    hamiltonian, products, apply = random_hamiltonian(5), [], Operator.apply
+
+    def failing_apply(*arguments):
+        products.append(None)
+        if len(products) % 37 == 0:
+            raise KeyboardInterrupt
+        apply(*arguments)
+
+    monkeypatch.setattr(recurrence, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(Operator, "apply", failing_apply)
+    budget, levels = replace(BUDGET, lanczos=0, checkpoint=Files(tmp_path)), None
+    while levels is None and len(products) < 1000:
+        try:
+            levels = solved(hamiltonian, 0, 2, budget)
+        except KeyboardInterrupt:
+            continue
+    monkeypatch.undo()
+    assert 2 * 37 < len(products) < 400
+    assert levels.energies[:2] == pytest.approx(exact(hamiltonian, 0)[:2], abs=1e-11)
+    other = random_hamiltonian(6)
+    assert solved(other, 0, 2, budget).energies[:2] == pytest.approx(exact(other, 0)[:2], abs=1e-11)
+
+
+def test_nearby_vectors_are_refined():
+    hamiltonian = random_hamiltonian(7)
+    nearby = replace(hamiltonian, two_body=hamiltonian.two_body + 0.02 * random_hamiltonian(8).two_body)
+    levels = refine(nearby, Sector(SPACE, 0), solved(hamiltonian, 0, 2).vectors[:2], BUDGET, 1e-8)
+    assert levels.energies == pytest.approx(exact(nearby, 0)[:2], abs=1e-11)
