@@ -112,8 +112,9 @@ def _classification(summary: Mapping[str, Any]) -> list[Part]:
         [name, percent(score["random"]), percent(score["stretches"])]
         for name, score in summary["baselines"].items()
     ]
+    classes = summary["classes"]
     caption = (
-        f"Ten-fold accuracy on {counted(sum(summary['classes'].values()))} ({_tally(summary['classes'])}). Neighbours"
+        f"Ten-fold accuracy on {counted(sum(classes.values()))} ({_tally(classes)}). Neighbours"
         " along a sweep are near copies, so stretches are the harder test."
     )
     return [Rows(("Classifier", "Random split", "Held-out stretches"), rows, caption)]
