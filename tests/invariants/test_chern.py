@@ -111,20 +111,25 @@ def test_a_sample_stops_at_its_budget():
         (3, range(1, 2), NEAR),
         (4, range(2), NEAR),
         (5, range(3), NEAR[:2]),
-        (17, range(2), NEAR[:2]),
     ],
 )
 def test_random_models_agree_with_a_fine_mesh(size, bands, cells):
     compared = set()
-    for seed in range(12 if size < 10 else 4):
+    for seed in range(12):
         random = model_of(random_hoppings(seed, size, cells))
         found = verdict(random, band=bands.start) if bands.start else verdict(random, len(bands))
-        chern, largest_flux = fukui(random, bands, 60 if size < 10 else 48)
+        chern, largest_flux = fukui(random, bands, 60)
         assert found[1] == "certified"
         if largest_flux < 1:
             assert found[0] == chern
             compared.add(chern)
     assert compared - {0}
+
+
+def test_many_orbitals():
+    haldanes = [hoppings_of(model("haldane", m=mass)) for mass in np.linspace(0, 2, 10)]
+    stacked = {cell: block_diag(*(layer[cell] for layer in haldanes)) for cell in haldanes[0]}
+    assert verdict(model_of(in_basis(stacked, random_unitary(0, 20))), 10) == (-5, "certified")
 
 
 @pytest.mark.parametrize(("size", "seed"), [(2, 5), (2, 8), (3, 1), (4, 0), (6, 2)])

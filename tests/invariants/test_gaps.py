@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from twins.berry import gaps, mesh, model_of, random_hoppings
+from twins.berry import NEAR, gaps, mesh, model_of, random_hoppings
 
 from chernforge.bands.invariants.harmonics import family_of
 from chernforge.bands.invariants.patches import Patches, Surveyor
@@ -61,6 +61,33 @@ def test_insulators_are_those_with_an_indirect_gap():
         insulating == (label_gaps(model("haldane"), samples, TopologySettings())["indirect_gap"] > 0)
     ).all()
     assert 0.1 < insulating.mean() < 0.9
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_sparse_models_with_exact_ties(size):
+    """Uncoupled blocks cross, and band edges meet exactly."""
+    generator = np.random.default_rng(size)
+    for _ in range(60):
+        sparse = model_of({cell: generator.choice([0, 0, 0, 0, 1, -1, 1j], (size, size)) for cell in NEAR})
+        found, levels = topology(sparse), sparse.energies(mesh(24))
+        assert 0 <= found.direct_gap <= 1.01 * (levels[..., 1] - levels[..., 0]).min() + 1e-12
+        assert (found.status == "gapless") == (found.direct_gap == 0)
+        assert label_insulators(sparse, {}, TopologySettings())[0] == (found.indirect_gap > 0)
+
+
+def test_a_small_indirect_gap_between_distant_edges():
+    offsets = np.linspace(-1e-3, 1e-3, 20)
+    for offset in offsets:
+        # Two uncoupled bands with their edges at incommensurate momenta: the gap is the offset.
+        apart = model_of(
+            {
+                (0, 0): np.diag([0, 6 + offset]),
+                (1, 0): np.diag([np.exp(0.3j), 0.5j]),
+                (0, 1): np.diag([1, np.exp(1j) / 2]),
+            }
+        )
+        assert label_gaps(apart, {}, TopologySettings())["indirect_gap"][0] == pytest.approx(offset, rel=0.01)
+        assert label_insulators(apart, {}, TopologySettings())[0] == (offset > 0)
 
 
 def test_flat_and_nearly_flat_bands():

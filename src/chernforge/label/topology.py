@@ -7,7 +7,7 @@ from pydantic import Field
 
 from chernforge.arrays import Array, Coded, Columns, Samples, sample_count
 from chernforge.bands.invariants.chern import chern_numbers
-from chernforge.bands.invariants.gaps import GAP_NAMES, band_gaps
+from chernforge.bands.invariants.gaps import GAP_NAMES, SIGN_ONLY, band_gaps
 from chernforge.bands.invariants.harmonics import Family, family_of
 from chernforge.bands.invariants.outcomes import VERDICTS, Outcome
 from chernforge.bands.invariants.selection import chosen_bands, on_plane
@@ -150,7 +150,7 @@ def label_insulators(model: Model, samples: Samples, settings: TopologySettings)
     if not isinstance(model, TightBinding):
         return np.asarray(label_gaps(model, samples, settings)["indirect_gap"]) > 0
     family, bands, coefficients, finite = _prepare(model, samples, settings)
-    return finite & (band_gaps(family, coefficients, bands, (np.inf, 1.0, np.inf))[:, 1] > 0)
+    return finite & (band_gaps(family, coefficients, bands, (np.inf, SIGN_ONLY, np.inf))[:, 1] > 0)
 
 
 def _prepare(

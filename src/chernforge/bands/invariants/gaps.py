@@ -10,6 +10,8 @@ from chernforge.bands.invariants.patches import Patches, Survey, Surveyor, first
 from chernforge.bands.invariants.touching import bands_touch, touching_gap
 
 GAP_NAMES = ("direct_gap", "indirect_gap", "bandwidth")
+SIGN_ONLY = 1.0
+"""The tolerance with which only the sign of the indirect gap is settled."""
 DEEPEST = 36
 BEAM = 256
 """Beyond this many, only the best patches are split for one extremum: on a flat band they all tie."""
@@ -22,8 +24,7 @@ RESOLUTION = 1e-10
 def band_gaps(family: Family, coefficients: Array, bands: range, tolerances: tuple[float, ...]) -> Array:
     """The direct gap, indirect gap and width of `bands`, (samples, 3), each to its relative tolerance.
 
-    A tolerance of 1 settles the sign alone, and an infinite one leaves the quantity unrefined. The gaps are
-    infinite if there are no other bands.
+    An infinite tolerance leaves a quantity unrefined. The gaps are infinite if there are no other bands.
     """
     gaps = np.empty((len(coefficients), 3))
     step = max(1, 2**15 // family.entries)
@@ -44,7 +45,8 @@ def _refine(harmonics: Harmonics, patches: Patches, bands: range, tolerances: Ar
         gaps[:, 0] = least[:, :, 0].min(axis=1)
         gaps[:, 1] = (least[:, :, 1] + least[:, :, 2]).min(axis=1)
         gaps[:, 2] = -least[:, 1, 1] - least[:, 0, 2]
-        split = _promising(patches.sample, found, cuts, tolerances, least, gaps)
+        scratch, split = np.empty(len(patches)), np.zeros(len(patches), dtype=bool)
+        _choose(patches.sample, found, cuts, tolerances, least, gaps, scratch, split)
         if not len(patches := patches.quarters(split)):
             break
     for side, cut in enumerate(cuts):
@@ -70,37 +72,56 @@ def _record(
                         narrowest[s, side, 0], narrowest[s, side, 1] = centre[n, 0], centre[n, 1]
 
 
-@njit(cache=True, nogil=True)
-def _promising(
-    sample: Array, found: Survey, cuts: tuple[int, int], tolerances: Array, least: Array, gaps: Array
-) -> Array:
-    """Which patches may still hold an extremum that would change a gap beyond its tolerance."""
+@njit(cache=True, nogil=True, _nrt=False)
+def _choose(
+    sample: Array,
+    found: Survey,
+    cuts: tuple[int, int],
+    tolerances: Array,
+    least: Array,
+    gaps: Array,
+    scores: Array,
+    split: Array,
+) -> None:
+    """Mark in `split` the patches that may change a gap by more than its tolerance."""
     levels, bounds, drift, _ = found
-    split, scores = np.zeros(len(sample), np.bool_), np.empty(len(sample))
     start = stop = 0
     while start < len(sample):
         s = sample[start]
         while stop < len(sample) and sample[stop] == s:
             stop += 1
-        for side, kind in np.ndindex(2, 3):
-            target = _target(least, gaps, tolerances, s, side, kind) + (drift[s] if kind else 0.0)
-            if least[s, side, kind] == np.inf or target == -np.inf:
-                continue
-            hopeful = 0
-            for n in range(start, stop if stop - start > BEAM else start):
-                hopeful += bounds[n, side, kind] < target
-            if hopeful <= BEAM:
-                for n in range(start, stop):
-                    split[n] |= bounds[n, side, kind] < target
-                continue
-            # Keep both the patches that could be best and those that are best so far.
-            for by_bound in (True, False):
-                for n in range(start, stop):
-                    score = bounds[n, side, kind] if by_bound else _values(levels, n, cuts[side])[kind]
-                    scores[n] = score if bounds[n, side, kind] < target else np.inf
-                _mark_least(scores, start, stop, split)
+        for side, cut in enumerate(cuts):
+            slacks = (np.inf, np.inf)
+            if 0 < cut < levels.shape[1]:
+                slacks = _indirect_slacks(
+                    least[s, side], bounds[start:stop, side], drift[s], gaps[s, 1], tolerances[1]
+                )
+            for kind in range(3):
+                target = _target(least[s, side, kind], gaps[s], tolerances, slacks[kind // 2], side, kind)
+                if least[s, side, kind] < np.inf and target > -np.inf:
+                    hopes = bounds[start:stop, side, kind]
+                    target += drift[s] if kind else 0.0
+                    _mark(hopes, target, levels[start:stop], cut, kind, scores, split[start:stop])
         start = stop
-    return split
+
+
+@inline
+def _mark(
+    hopes: Array, target: float, levels: Array, cut: int, kind: int, scores: Array, split: Array
+) -> None:
+    """Mark the patches with hopes under `target`; if they are too many, the best by hope and by value."""
+    hopeful = 0
+    for n in range(len(hopes) if len(hopes) > BEAM else 0):
+        hopeful += hopes[n] < target
+    if hopeful <= BEAM:
+        for n in range(len(hopes)):
+            split[n] |= hopes[n] < target
+        return
+    for by_hope in (True, False):
+        for n in range(len(hopes)):
+            score = hopes[n] if by_hope else _values(levels, n, cut)[kind]
+            scores[n] = score if hopes[n] < target else np.inf
+        _mark_least(scores, split)
 
 
 @inline
@@ -112,34 +133,51 @@ def _values(levels: Array, patch: int, cut: int) -> tuple[float, float, float]:
 
 
 @inline
-def _target(least: Array, gaps: Array, tolerances: Array, s: int, side: int, kind: int) -> float:
-    """The value that a patch must be able to undercut to be worth splitting."""
-    if kind == 0:
-        target = gaps[s, 0] - tolerances[0] * max(gaps[s, 0], RESOLUTION) - RESOLUTION
-        return target if target > 0 else -np.inf
-    slack = np.inf
-    if gaps[s, 1] < np.inf and not (tolerances[1] >= 1 and gaps[s, 1] <= 0):
-        lead = least[s, side, 1] + least[s, side, 2] - gaps[s, 1]
-        slack = lead + tolerances[1] * max(abs(gaps[s, 1]), RESOLUTION)
-    if kind + side == 2:
-        slack = min(slack, tolerances[2] * max(gaps[s, 2], RESOLUTION))
-    return least[s, side, kind] - slack / 2 - RESOLUTION
+def _indirect_slacks(
+    least: Array, bounds: Array, drift: float, gap: float, tolerance: float
+) -> tuple[float, float]:
+    """The errors allowed in the band edges below and above a cut, given the `bounds` of the open patches.
+
+    A patch that is dropped stays dropped, so they derive from a size that the gap cannot fall under.
+    """
+    below, above = least[1], least[2]
+    for n in range(len(bounds)):
+        below, above = min(below, bounds[n, 1] - drift), min(above, bounds[n, 2] - drift)
+    if below + above >= gap or (tolerance >= SIGN_ONLY and max(below + above, -gap) > 0):
+        return np.inf, np.inf
+    if tolerance >= SIGN_ONLY:
+        return max(least[1] + above, 0.0), max(least[2] + below, 0.0)
+    share = tolerance * max(below + above, -gap, 0.0) / 2
+    return share, share
 
 
 @inline
-def _mark_least(scores: Array, start: int, stop: int, split: Array) -> None:
+def _target(
+    least: float, gaps: Array, tolerances: Array, indirect_slack: float, side: int, kind: int
+) -> float:
+    """The value that a patch must be able to undercut to be worth splitting."""
+    if kind == 0:
+        target = gaps[0] - tolerances[0] * max(gaps[0], RESOLUTION) - RESOLUTION
+        return target if target > 0 else -np.inf
+    is_own_edge = kind + side == 2
+    width_slack = tolerances[2] * max(gaps[2], RESOLUTION) if is_own_edge else np.inf
+    return least - min(indirect_slack, width_slack / 2) - RESOLUTION
+
+
+@inline
+def _mark_least(scores: Array, split: Array) -> None:
     """Mark about BEAM patches with the least finite scores, found by bisection."""
     low, high = np.inf, -np.inf
-    for n in range(start, stop):
+    for n in range(len(split)):
         if scores[n] < np.inf:
             low, high = min(low, scores[n]), max(high, scores[n])
     for _ in range(20):
         middle, count = (low + high) / 2, 0
-        for n in range(start, stop):
+        for n in range(len(split)):
             count += scores[n] <= middle
         low, high = (middle, high) if count < BEAM else (low, middle)
     room = BEAM
     for limit in (low, high):
-        for n in range(start, stop):
+        for n in range(len(split)):
             if scores[n] <= limit and room > 0:
                 split[n], scores[n], room = True, np.inf, room - 1

@@ -1,4 +1,4 @@
-"""The kernels of `patches.Surveyor`. The workspace holds matrices: the terms, then two of scratch."""
+"""The kernels of `patches.Surveyor`. A workspace holds the terms, the eigenvectors and a scratch matrix."""
 
 import numpy as np
 from numba import njit
