@@ -148,7 +148,7 @@ def test_the_other_valley_is_the_time_reverse(name):
     both = project(model, cluster, partner="valley")
     assert [mesh_of(both).chern(both.form_factors[..., f, f]) for f in (0, 1)] == [-1, 1]
     reverse = project(model, replace(cluster, twist=(-0.2, -0.1)))
-    assert spectrum(both, partner="valley", polarisation=-2) == pytest.approx(spectrum(reverse), abs=1e-7)
+    assert spectrum(both, polarisation=-2) == pytest.approx(spectrum(reverse), abs=1e-7)
     assert both.overlaps(both) == pytest.approx(np.tile(np.eye(2), (16, 1, 1)))
 
 
@@ -156,7 +156,7 @@ def test_an_onsite_energy_acts_on_singlets_only():
     hubbard = {"kind": "shells", "onsite": 3.0}
     band = project(chernforge.model("haldane"), "2x2", band=[0, 1], partner="spin", interaction=hubbard)
     band = replace(band, energies=0 * band.energies)
-    found = spectrum(band, partner="spin", polarisation=0)
+    found = spectrum(band, polarisation=0)
     assert found == pytest.approx([0] * 56 + [3] * 8, abs=1e-9)
 
 
