@@ -75,6 +75,6 @@ def assigned(option: str, assignments: Sequence[str] | None) -> dict[str, str]:
 def memory_bytes(text: str | None) -> int | None:
     if text is None:
         return None
-    if not (size := re.fullmatch(r"\s*(\d+\.?\d*)\s*([MGT])B?\s*", text.upper())):
-        raise InputError(f"--memory takes a size with its unit, as in 500MB or 8GB; got {text!r}")
-    return int(float(size[1]) * _BYTES[size[2]])
+    if not (size := re.fullmatch(r"\s*(\d+\.?\d*)\s*(?:([MGT])B?)?\s*", text.upper())):
+        raise InputError(f"--memory takes a size, as in 500MB or 8GB; got {text!r}")
+    return int(float(size[1]) * _BYTES[size[2] or "G"])

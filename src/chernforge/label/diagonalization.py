@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,18 @@ from threadpoolctl import threadpool_limits
 from chernforge.arrays import Array
 from chernforge.bands.projected import ProjectedBand
 from chernforge.bands.topology import Topology
-from chernforge.errors import InputError, located
+from chernforge.errors import InputError, NotConverged, located
 from chernforge.label.band import given_band, labelled_band, projector
+from chernforge.label.machine import Machine
 from chernforge.label.manybody_settings import ManyBodySettings, check_manybody, read_pair, space_of
 from chernforge.lattice.cluster import Cluster
-from chernforge.manybody.case import Case, NotConverged
+from chernforge.manybody.case import Case
 from chernforge.manybody.density import Density, density_of
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.hypotheses import examine
-from chernforge.manybody.spectrum import Spectrum, State, complete_sectors
+from chernforge.manybody.spectrum import Spectrum, State
 from chernforge.manybody.symmetry import representatives
 from chernforge.manybody.verdict import Verdict, verdict_on
-from chernforge.manybody.workspace import Budget, share_out
 from chernforge.models.model import Model
 from chernforge.resources import available_cores
 
@@ -43,7 +44,7 @@ class SectorLevels:
 
 @dataclass(frozen=True, kw_only=True)
 class Diagonalization(Verdict):
-    """`accuracy` is the error that cutoffs leave in an energy. The last five fields serve the evidence."""
+    """`accuracy` is the error that cutoffs leave in an energy. The last four fields serve the evidence."""
 
     cluster: Cluster
     particles: int
@@ -54,8 +55,7 @@ class Diagonalization(Verdict):
     source: Model | ProjectedBand = field(repr=False)
     settings: ManyBodySettings = field(repr=False)
     case: Case = field(repr=False)
-    threads: int = field(repr=False)
-    memory: int | None = field(repr=False)
+    machine: Machine = field(repr=False)
 
     @property
     def band(self) -> ProjectedBand:
@@ -68,17 +68,14 @@ class Diagonalization(Verdict):
     @cached_property
     def ground_states(self) -> list[State]:
         """The states of the phase's ground manifold, or the lowest `degeneracy` if that key was given."""
-        budget = self.budget(self.spectrum, self.settings.levels)
+        budget = self.machine.budget(self.spectrum.hamiltonian.space, self.settings.levels)
         with threadpool_limits(1):
             return self.case.lowest_states(self.settings.degeneracy or self.case.degeneracy(budget), budget)
 
     @cached_property
     def density(self) -> Density:
         """The density matrices of the equal mixture of the ground states."""
-        return density_of(self.ground_states, self.budget(self.spectrum, 1))
-
-    def budget(self, spectrum: Spectrum, levels: int) -> Budget:
-        return share_out(spectrum.hamiltonian.space, levels, 1, self.threads, self.memory)
+        return density_of(self.ground_states, self.machine.budget(self.spectrum.hamiltonian.space, 1))
 
 
 def diagonalize(
@@ -89,11 +86,13 @@ def diagonalize(
     sectors: Sequence[Momentum] = (),
     threads: int | None = None,
     memory: int | None = None,
+    device: str = "cpu",
+    checkpoint: Path | str | None = None,
     **keys: Any,
 ) -> Diagonalization:
     """Diagonalize `particles` in a model's band on `cluster`; `keys` are those of the [manybody] table.
 
-    Given `sectors`, only those total momenta are solved, and there is no verdict. `memory` is in bytes.
+    Given `sectors`, only those total momenta are solved, and there is no verdict. `Machine` has the rest.
     """
     if cluster is None and isinstance(source, ProjectedBand):
         cluster = source.cluster
@@ -105,10 +104,11 @@ def diagonalize(
     chosen = list(dict.fromkeys(sector_number(settings.cluster, momentum) for momentum in sectors))
     if settings.hall and (chosen or not isinstance(source, Model)):
         raise InputError("the Hall number needs a model, and all of its sectors")
-    threads = threads or available_cores()
+    machine = Machine(available_cores() if threads is None else threads, memory, device, checkpoint)
+    machine.check(space_of(source, settings).smaller_picture(), settings.levels)
     with threadpool_limits(1):
-        case = _solved_case(source, settings, chosen, threads, memory)
-        verdict = _UNJUDGED if chosen else _judge(case, settings, threads, memory)
+        case = _solved_case(source, settings, chosen, machine)
+        verdict = _UNJUDGED if chosen else _judge(case, settings, machine)
     band = case.band
     return Diagonalization(
         **vars(verdict),
@@ -121,8 +121,7 @@ def diagonalize(
         source=source,
         settings=settings,
         case=case,
-        threads=threads,
-        memory=memory,
+        machine=machine,
     )
 
 
@@ -152,27 +151,23 @@ def listed_levels(spectrum: Spectrum, momenta: Iterable[int], count: int) -> lis
 
 
 def _solved_case(
-    source: Model | ProjectedBand,
-    settings: ManyBodySettings,
-    chosen: list[int],
-    threads: int,
-    memory: int | None,
+    source: Model | ProjectedBand, settings: ManyBodySettings, chosen: list[int], machine: Machine
 ) -> Case:
     band = labelled_band(source, settings) if isinstance(source, Model) else given_band(source, settings)
     hamiltonian = band_hamiltonian(band, space_of(band, settings))
     first = range(band.cluster.sites) if chosen else representatives(hamiltonian, band.lattice, band.accuracy)
     spectrum = Spectrum(hamiltonian, first)
     solved = [spectrum.sectors[k] for k in chosen] or spectrum.distinct
-    complete_sectors(solved, settings.levels, threads, memory)
+    machine.complete(solved, settings.levels)
     chern = band.topology.chern if band.topology else None
     return Case(converged(spectrum), band, chern, project=projector(source, settings))
 
 
-def _judge(case: Case, settings: ManyBodySettings, threads: int, memory: int | None) -> Verdict:
+def _judge(case: Case, settings: ManyBodySettings, machine: Machine) -> Verdict:
     space = case.spectrum.hamiltonian.space
-    budget = share_out(space, settings.levels, 1, threads, memory)
+    budget = machine.budget(space, settings.levels)
     examine([case], settings.kept, budget, thorough=True)
     if not (settings.hall and case.spectrum.converged):
         return verdict_on(case)
     size = settings.degeneracy or case.degeneracy(budget)
-    return verdict_on(case, case.hall(size, share_out(space, size, threads, threads, memory)))
+    return verdict_on(case, case.hall(size, machine.budget(space, size, sectors=machine.threads)))

@@ -19,7 +19,7 @@ from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.kernels import LANES
 from chernforge.manybody.pauli import admissible
 from chernforge.manybody.space import Space
-from chernforge.manybody.spectrum import Spectrum, complete_lowest, complete_sectors
+from chernforge.manybody.spectrum import Spectrum, complete_lowest
 from chernforge.manybody.symmetry import representatives
 from chernforge.manybody.tensor import BareTensor
 from chernforge.manybody.workspace import check_size
@@ -67,7 +67,7 @@ def spectral_flow(result: Diagonalization) -> twists.SpectralFlow:
     check_measures(result.source, result.settings, ["spectral_flow"])
     assert result.case.project is not None
     count = len(result.ground_states)
-    budget = result.budget(result.spectrum, LANES * count)
+    budget = result.machine.budget(result.spectrum.hamiltonian.space, LANES * count)
     return twists.spectral_flow(result.spectrum, result.cluster, result.case.project, count, budget)
 
 
@@ -77,7 +77,7 @@ def charge_gap(result: Diagonalization) -> float:
     check_measures(result.source, result.settings, ["charge_gap"])
     energies = []
     for spectrum in (_with_more(result, 1), _with_more(result, -1), result.spectrum):
-        complete_lowest({spectrum: 1}, (), result.budget(spectrum, 1))
+        complete_lowest({spectrum: 1}, (), result.machine.budget(spectrum.hamiltonian.space, 1))
         energies.append(converged(spectrum).lowest(1)[0].energy)
     return energies[0] + energies[1] - 2 * energies[2]
 
@@ -94,7 +94,7 @@ def quasiholes(result: Diagonalization) -> Quasiholes:
     counts = np.bincount(
         ground_momenta(spectrum.hamiltonian.space, patterns, state.conjugate), minlength=sites
     )
-    complete_sectors(spectrum.distinct, int(counts.max()) + 1, result.threads, result.memory)
+    result.machine.complete(spectrum.distinct, int(counts.max()) + 1)
     sectors = listed_levels(converged(spectrum), range(sites), int(counts.max()) + 1)
     split = [np.split(sector.energies, [count]) for sector, count in zip(sectors, counts, strict=True)]
     below, above = (np.concatenate(parts) for parts in zip(*split, strict=True))

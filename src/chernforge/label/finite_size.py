@@ -44,7 +44,8 @@ def finite_size(result: Diagonalization, clusters: Sequence[Any]) -> FiniteSize:
     """Label the job of `result` at the same filling on further `clusters`."""
     jobs = jobs_on(result.source, result.settings, clusters)
     assert isinstance(result.source, Model)
-    rows = [vars(result), *(label_rows(result.source, {}, job, result.threads)[0] for job in jobs)]
+    threads, device = result.machine.threads, result.machine.device
+    rows = [vars(result), *(label_rows(result.source, {}, job, threads, device)[0] for job in jobs)]
     verdicts = [_verdict(job, row) for job, row in zip([result.settings, *jobs], rows, strict=True)]
     verdicts.sort(key=lambda verdict: verdict.sites)
     phase, reason = _agreement(verdicts, result.band.lattice)

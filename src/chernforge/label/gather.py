@@ -75,5 +75,5 @@ def _reference(source: Source, values: dict[str, float | str]) -> Model:
 def _overlap_with(result: Diagonalization, reference: Model) -> float:
     settings = result.settings.changed(levels=1, hall=False, degeneracy=len(result.ground_states))
     with located("overlap"):
-        other = diagonalize(reference, threads=result.threads, memory=result.memory, **settings.given)
+        other = diagonalize(reference, **vars(result.machine), **settings.given)
         return overlap(result, other)

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from chernforge.arrays import Coded, Columns, Samples, sample_count
 from chernforge.bands.projected import ProjectedBand
+from chernforge.cuda import require_device
 from chernforge.errors import InputError
 from chernforge.label.band import labelled_band, projector
 from chernforge.label.diagonalization import Diagonalization, diagonalize
@@ -53,12 +54,16 @@ Row = dict[str, Any]
 Maker = Callable[[], tuple[ProjectedBand, int | None, Projector | None]]
 
 
-def label_manybody(model: Model, samples: Samples, settings: ManyBodySettings, threads: int = 1) -> Columns:
+def label_manybody(
+    model: Model, samples: Samples, settings: ManyBodySettings, threads: int = 1, device: str = "cpu"
+) -> Columns:
     """`phase`, `phase_reason` and NUMBERS for each sample. One that fails is `undetermined`."""
-    return _columns(label_rows(model, samples, settings, threads), settings)
+    return _columns(label_rows(model, samples, settings, threads, device), settings)
 
 
-def label_rows(model: Model, samples: Samples, settings: ManyBodySettings, threads: int = 1) -> list[Row]:
+def label_rows(
+    model: Model, samples: Samples, settings: ManyBodySettings, threads: int = 1, device: str = "cpu"
+) -> list[Row]:
     """For each sample the fields of its `Verdict` and NUMBERS, or only `phase` and `reason` if it fails."""
 
     def make(index: int) -> tuple[ProjectedBand, int | None, Projector | None]:
@@ -67,11 +72,15 @@ def label_rows(model: Model, samples: Samples, settings: ManyBodySettings, threa
         return band, band.topology.chern if band.topology else None, projector(sample, settings)
 
     makers = [partial(make, index) for index in range(sample_count(samples))]
-    return _label(makers, space_of(model, settings), settings, threads)
+    return _label(makers, space_of(model, settings), settings, threads, device)
 
 
 def label_bands(
-    bands: Sequence[ProjectedBand], cherns: Sequence[int | None], settings: ManyBodySettings, threads: int = 1
+    bands: Sequence[ProjectedBand],
+    cherns: Sequence[int | None],
+    settings: ManyBodySettings,
+    threads: int = 1,
+    device: str = "cpu",
 ) -> Columns:
     """The columns of `label_manybody` for bands that are already projected, all on one cluster."""
     if not len(bands):
@@ -82,14 +91,17 @@ def label_bands(
 
     check_manybody(bands[0], settings)
     makers = [partial(make, index) for index in range(len(bands))]
-    return _columns(_label(makers, space_of(bands[0], settings), settings, threads), settings)
+    return _columns(_label(makers, space_of(bands[0], settings), settings, threads, device), settings)
 
 
-def _label(makers: Sequence[Maker], space: Space, settings: ManyBodySettings, threads: int) -> list[Row]:
+def _label(
+    makers: Sequence[Maker], space: Space, settings: ManyBodySettings, threads: int, device: str
+) -> list[Row]:
+    require_device(device)
     solved = space.smaller_picture()
-    size = min(batch_size(solved, threads), LANES * -(-len(makers) // (LANES * threads)) or 1)
+    size = min(batch_size(solved, threads, device), LANES * -(-len(makers) // (LANES * threads)) or 1)
     batches = [makers[start : start + size] for start in range(0, len(makers), size)]
-    budget = share_out(solved, 4 * size, max(len(batches), 1), threads)
+    budget = share_out(solved, 4 * size, max(len(batches), 1), threads, device=device)
     with threadpool_limits(1):
         labelled = map_threads(
             lambda batch: _label_batch(batch, space, settings, budget), batches, budget.jobs

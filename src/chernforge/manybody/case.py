@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from chernforge.arrays import Array
 from chernforge.bands.projected import ProjectedBand
+from chernforge.errors import NotConverged
 from chernforge.manybody.criteria import Criterion, cuts_multiplet, gap_and_splitting
 from chernforge.manybody.diagnostics.hall import Hall, hall_number
 from chernforge.manybody.diagnostics.twists import Projector
@@ -14,10 +15,6 @@ from chernforge.manybody.workspace import Budget
 
 LARGEST_MANIFOLD = 12
 """The most ground states that are looked for where no rule says how many there are."""
-
-
-class NotConverged(ArithmeticError):
-    """The eigensolver gave up."""
 
 
 @dataclass(eq=False)

@@ -99,7 +99,7 @@ def hall_conductance(name: str, hall: Hall, expected: Fraction) -> Criterion:
 def ordering_vectors(cluster: Cluster, momenta: Sequence[int]) -> Array:
     """Whether each q could order these states: a wave at q has states at K, K + q, K + 2q and so on."""
     multiples = cluster.index(np.arange(cluster.sites)[:, None, None] * cluster.momenta)
-    orders = np.isin(cluster.add[np.array(momenta)][:, multiples], momenta).all(axis=1)
+    orders = np.asarray(np.isin(cluster.add[np.array(momenta)][:, multiples], momenta).all(axis=1))
     orders[:, 0] = False
     return orders.any(axis=0) & orders.any(axis=1).all()
 

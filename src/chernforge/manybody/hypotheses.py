@@ -37,12 +37,18 @@ def examine(cases: Sequence[Case], kept: int | None, budget: Budget, thorough: b
     for case in cases:
         case.hypotheses = _from_energies(case, known[case]) if case.spectrum.converged else []
         usual = case.states[:1] if thorough else ()
-        tested[case] = [one for one in case.hypotheses if not one.refuted or one.state in usual]
+        wanted = [one for one in case.hypotheses if not one.refuted or one.state in usual]
+        tested[case] = [one for one in wanted if not _is_arbitrary(case, one.degeneracy)]
     largest = {case: max((one.degeneracy for one in tested[case]), default=0) for case in cases}
     complete_states({case.spectrum: case.spectrum.lowest(largest[case]) for case in cases}, budget)
     for case in cases:
         if case.spectrum.converged:
             _test_states(case, tested[case], kept, budget)
+
+
+def _is_arbitrary(case: Case, size: int) -> bool:
+    """Whether the lowest `size` states are just some of a degenerate ground level's, and so mean nothing."""
+    return all(criteria.cuts_multiplet(case.spectrum, smaller) for smaller in range(1, size + 1))
 
 
 def _sizes(case: Case) -> list[int]:
@@ -83,7 +89,7 @@ def _from_energies(case: Case, known: int) -> list[Hypothesis]:
     spectrum = case.spectrum
     known = len(spectrum.lowest(known))
     fractional = [Hypothesis(state.degeneracy, state) for state in case.states if state.degeneracy < known]
-    waves = [Hypothesis(size) for size in _sizes(case) if 1 < size < known]
+    waves = [Hypothesis(size) for size in _sizes(case) if 1 < size < known and not _is_arbitrary(case, size)]
     for hypothesis in fractional + waves:
         if hypothesis.state and hypothesis.state.momenta:
             hypothesis.criteria.append(

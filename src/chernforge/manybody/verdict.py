@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chernforge.bands.projected import ProjectedBand
-from chernforge.lattice.lattice import shortest_basis
+from chernforge.lattice.cluster import Cluster
+from chernforge.lattice.lattice import Lattice, shortest_basis
 from chernforge.manybody.case import Case, Hypothesis
 from chernforge.manybody.criteria import LEAST_ENTANGLEMENT_GAP, Criterion, gap_and_splitting, momentum_text
 from chernforge.manybody.diagnostics.hall import Hall
@@ -103,13 +103,13 @@ def _contradiction(case: Case, best: Hypothesis, hall: Hall | None) -> str:
 
 def _doubt(case: Case, best: Hypothesis) -> str:
     """Why the criteria, though none fails, do not settle the phase."""
-    if is_thin(case.band):
+    if is_thin(case.band.cluster, case.band.lattice):
         return (
             f"the cluster is under {LEAST_PERIOD} cells wide, where the criteria cannot tell the phases apart"
         )
-    for test in best.criteria:
-        if test.passed is None:
-            return test.detail
+    open_tests = [test for test in best.criteria if test.passed is None]
+    if open_tests:
+        return open_tests[-1].detail
     for rival in case.hypotheses:
         outdoes = (rival.entanglement_gap or 0.0) > max(best.entanglement_gap or 0.0, LEAST_ENTANGLEMENT_GAP)
         if outdoes and rival.state is None and rival.degeneracy == best.degeneracy:
@@ -117,9 +117,9 @@ def _doubt(case: Case, best: Hypothesis) -> str:
     return ""
 
 
-def is_thin(band: ProjectedBand) -> bool:
+def is_thin(cluster: Cluster, lattice: Lattice) -> bool:
     """Whether some way round the cluster is under LEAST_PERIOD cells, as a length or in steps."""
-    steps = np.array([(1, 0), (0, 1), (2, 0), (0, 2), (1, 1), (1, -1)]) @ shortest_basis(band.lattice.vectors)
-    windings = steps @ np.linalg.inv(band.cluster.rows)
+    steps = np.array([(1, 0), (0, 1), (2, 0), (0, 2), (1, 1), (1, -1)]) @ shortest_basis(lattice.vectors)
+    windings = steps @ np.linalg.inv(cluster.rows)
     closes = np.isclose(windings, np.rint(windings)).all(axis=1).any()
-    return bool(closes) or band.cluster.shortest_period(band.lattice) < LEAST_PERIOD - 1e-6
+    return bool(closes) or cluster.shortest_period(lattice) < LEAST_PERIOD - 1e-6

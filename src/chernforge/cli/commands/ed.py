@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from chernforge.cli.common import JsonOption, SetOption, ThreadsOption, emit
+from chernforge.cli.common import Device, DeviceOption, JsonOption, SetOption, ThreadsOption, emit
 from chernforge.cli.ed_input import assigned, inline_table, memory_bytes, open_source
 from chernforge.cli.ed_output import rows, summary
 from chernforge.errors import InputError
@@ -51,6 +51,8 @@ def ed(
     assignments: SetOption = None,
     threads: ThreadsOption = None,
     memory: Annotated[str | None, Option(metavar="8GB", help="Default: most of what there is.")] = None,
+    device: DeviceOption = Device.cpu,
+    checkpoint: Annotated[Path | None, Option(metavar="DIR", help="Save and resume long runs here.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Diagonalize particles in a band, and judge their phase."""
@@ -75,7 +77,15 @@ def ed(
     check_evidence(source, settings, wanted)
     if diagham is not None:
         diagham_paths(diagham, space_of(source, settings))
-    result = diagonalize(source, sectors=sector or (), threads=threads, memory=memory_bytes(memory), **keys)
+    result = diagonalize(
+        source,
+        sectors=sector or (),
+        threads=threads,
+        memory=memory_bytes(memory),
+        device=device.value,
+        checkpoint=checkpoint,
+        **keys,
+    )
     if diagham is not None:
         write_diagham(result, diagham)
     found = gather(result, wanted)

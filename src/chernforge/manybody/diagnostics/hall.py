@@ -19,8 +19,9 @@ from chernforge.bands.projection import BandTouching, UnconvergedBand
 from chernforge.manybody.diagnostics.pictures import physical
 from chernforge.manybody.diagnostics.transport import Transport
 from chernforge.manybody.diagnostics.twists import Projector, after_a_turn, moved
-from chernforge.manybody.eigensolver import Demand, Levels, meet, refine
+from chernforge.manybody.eigensolver import meet, refine
 from chernforge.manybody.hamiltonian import band_hamiltonian
+from chernforge.manybody.levels import Demand, Levels
 from chernforge.manybody.spectrum import Spectrum, State, sectors_of
 from chernforge.manybody.workspace import Budget, vector_bytes
 from chernforge.resources import map_threads, require_memory
@@ -31,7 +32,7 @@ WEAKEST_LINK = 0.5
 RESIDUAL = 1e-4
 _NEARLY_WHOLE = 0.02
 
-Point = tuple[int, int]
+Point = tuple[int, ...]
 
 
 class Hall(NamedTuple):
@@ -97,7 +98,7 @@ class _Mesh:
     ) -> None:
         self.spectrum, self.budget = spectrum, budget
         self.span = range(-(size // 2), size - size // 2 + 1)
-        self.points = {(0, 0): Twisted(band, _by_sector(spectrum, states))}
+        self.points: dict[Point, Twisted] = {(0, 0): Twisted(band, _by_sector(spectrum, states))}
         self._links: dict[tuple[Point, Point], dict[int, Array]] = {}
         for point in sorted(product(self.span, repeat=2), key=lambda point: np.abs(point).sum())[1:]:
             self._grow(point, project(moved(band.cluster, np.array(point) @ steps / size)))

@@ -43,7 +43,7 @@ def _on_half(steps: Array, charges: Array, overlaps: Array) -> sparse.csr_array:
     size, flavours, counts = len(charges), overlaps.shape[1], charges[:, COUNT]
     images, first = [sparse.csr_array(([1 + 0j], ([0], [1])), shape=(1, size))], 1
     for count in range(counts[-1]):
-        stop = np.searchsorted(counts, count, "right")
+        stop = int(np.searchsorted(counts, count, "right"))
         parent, orbital = np.nonzero(steps[first:stop])
         one = np.unique(steps[first + parent, orbital] >> 8, return_index=True)[1]
         parent, orbital = parent[one], orbital[one]

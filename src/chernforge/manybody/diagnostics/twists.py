@@ -7,6 +7,7 @@ import numpy as np
 
 from chernforge.arrays import Array
 from chernforge.bands.projected import ProjectedBand
+from chernforge.errors import NotConverged
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.diagnostics.pictures import physical
 from chernforge.manybody.hamiltonian import band_hamiltonian
@@ -61,7 +62,7 @@ def spectral_flow(
     likely = [level.momentum for level in spectrum.lowest(levels)]
     complete_lowest(dict.fromkeys(spectra, levels), likely, budget)
     if not all(twisted.converged for twisted in spectra):
-        raise ArithmeticError("the eigensolver did not converge under a twist")
+        raise NotConverged("the eigensolver did not converge under a twist")
     found = np.array([[level[:2] for level in twisted.lowest(levels)] for twisted in spectra])
     # Only the first turn is computed: the later ones relabel its sectors.
     turns = orbits[period]

@@ -49,7 +49,9 @@ def run(context: Context) -> dict[str, Any]:
     summary = {"sample": number, "parameters": write_values(model.parameters)}
     context.progress("evidence", 0, 1)
     try:
-        result = diagonalize(model, threads=context.threads, **job.changed(hall=settings.hall).given)
+        result = diagonalize(
+            model, threads=context.threads, device=context.device, **job.changed(hall=settings.hall).given
+        )
         found = gather(
             result, settings, lambda done, total: context.progress("evidence", done + 1, total + 1)
         )
