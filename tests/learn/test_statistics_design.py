@@ -139,7 +139,9 @@ def test_mirrored_distributions_are_tied_and_unequal_ones_are_not():
     real, imaginary = np.random.default_rng(0).uniform(-1, 1, (2, 4, 40_000))
     a, b, c, d = real + 1j * imaginary
     labels = (a.imag + b.imag - c.imag + real[:3].sum(axis=0) - 2 * abs(d)) > 0
-    ties = equal_distributions(tally({"a": a, "b": b, "c": c, "d": d}, labels), 1)
+    cloud = tally({"a": a, "b": b, "c": c, "d": d}, labels)
+    assert [tie.parameter for tie in equal_distributions(cloud, 1, units={"b": "rad"})] == ["c"]
+    ties = equal_distributions(cloud, 1)
     assert {tie.parameter: tie.expression for tie in ties} == {"b": "a", "c": "conj(a)"}
 
 

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.bands.invariants.ribbon import ribbon_spectrum
 from chernforge.lattice.lattice import shortest_basis
 from chernforge.models.links import Links
 from chernforge.models.tight_binding import TightBinding
 from chernforge.report.style import ACCENT, INK, MUTED, WARM
 from chernforge.report.words import with_unit
 
-_RIBBON_POINTS = 101
+_RIBBON_POINTS = 81
 _ON_EDGE = 0.6
 _STRONGEST = 48
 _WEAKEST = 0.02
@@ -89,11 +90,14 @@ def _arrows(axis: Any, ends: Array, reach: float) -> None:
 
 def plot_ribbon(axis: Any, model: TightBinding, width: int = 24) -> None:
     """The spectrum of a ribbon `width` cells wide, with the states of its two edges in two colours."""
-    from chernforge.bands.invariants.ribbon import ribbon_spectrum
+    from matplotlib.collections import LineCollection
 
     ribbon = ribbon_spectrum(model, width=width, points=_RIBBON_POINTS)
-    axis.plot(ribbon.k, ribbon.energies, color=MUTED, linewidth=0.5, alpha=0.6)
     momenta = np.broadcast_to(ribbon.k[:, None], ribbon.energies.shape)
+    bands = np.stack([momenta.T, ribbon.energies.T], axis=-1)
+    axis.add_collection(LineCollection(bands, colors=MUTED, linewidths=0.5, alpha=0.6))
+    axis.autoscale_view()
+    axis.locator_params(nbins=5)
     # Both edges have a state at the same place in a spin Hall insulator, so their dots differ in size.
     for side, colour, size in ((-1, ACCENT, 4.0), (1, WARM, 2.2)):
         on_edge = side * ribbon.edge > _ON_EDGE

@@ -9,7 +9,7 @@ from chernforge.arrays import Array
 from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.dependence import joint_distribution, pearson, redundancy
-from chernforge.learn.statistics.scores import distribution, importance
+from chernforge.learn.statistics.scores import best_parts, distribution, importance
 from chernforge.learn.statistics.space import Feature
 from chernforge.report.style import INK, MUTED, class_colour, class_name
 
@@ -18,22 +18,15 @@ _DISTANCE = "Bhattacharyya distance"
 
 def plot_importance(axis: Any, tally: Tally, label: Label, column: str = "chern", most: int = 12) -> None:
     """The best part of each of the `most` important parameters of a class, with its noise floor."""
-    best: dict[str, Any] = {}
-    for row in importance(tally):
-        if row.label == label:
-            best.setdefault(row.parameter, row)
-    rows = list(best.values())[:most]
+    rows = best_parts(row for row in importance(tally) if row.label == label)[:most]
     places, floors = np.arange(len(rows)), [row.noise_floor for row in rows]
     bars = axis.barh(places, [row.score for row in rows], 0.7, color=class_colour(label))
     axis.plot(floors, places, "|", color=INK, markersize=9)
     axis.bar_label(bars, [f"{row.score:.2g}" for row in rows], padding=3, fontsize=8, color=INK)
     axis.set_yticks(places, [tally.space.name(row.feature) for row in rows])
-    # Scores span decades, and a score may be 0.
-    axis.set_xscale("function", functions=(lambda x: np.sqrt(np.abs(x)), np.square))
     top = 1.35 * max([1e-12, *floors, *(row.score for row in rows)])
-    axis.set_xticks([0, *(float(f"{top * share:.1g}") for share in (0.05, 0.25, 0.66))])
-    axis.xaxis.set_major_formatter("{x:g}")
-    axis.set(xlim=(0, top), ylim=(len(rows) - 0.4, -0.6), xlabel=_DISTANCE, title=class_name(label, column))
+    _square_root_scale(axis, "x", top)
+    axis.set(ylim=(len(rows) - 0.4, -0.6), xlabel=_DISTANCE, title=class_name(label, column))
 
 
 def plot_distribution(
@@ -44,28 +37,33 @@ def plot_distribution(
         edges, shares = distribution(tally, label, feature)
         style = {"color": class_colour(label), "label": class_name(label, column), "linewidth": 1.5}
         axis.stairs(shares / np.diff(edges), edges, fill=label == tally.trivial, **style)
-    axis.set(xlabel=tally.space.name(feature), ylabel="density")
+    axis.set(xlabel=tally.space.name(feature), ylabel="density", yticks=[])
+    axis.locator_params("x", nbins=5)
 
 
-def plot_pearson(axis: Any, tally: Tally, label: Label, features: Sequence[Feature] | None = None) -> None:
+def plot_pearson(
+    axis: Any, tally: Tally, label: Label, features: Sequence[Feature] | None = None, column: str = "chern"
+) -> None:
     """Pearson's coefficient between features in a class."""
     _plot_pairs(axis, tally, features, pearson(tally, label, features), signed=True)
-    axis.set_title("Pearson correlation")
+    axis.set_title(f"Pearson correlation, {class_name(label, column)}")
 
 
-def plot_redundancy(axis: Any, tally: Tally, label: Label, features: Sequence[Feature] | None = None) -> None:
+def plot_redundancy(
+    axis: Any, tally: Tally, label: Label, features: Sequence[Feature] | None = None, column: str = "chern"
+) -> None:
     """I(X;Y) / H(X,Y) between features in a class."""
     _plot_pairs(axis, tally, features, redundancy(tally, label, features), signed=False)
-    axis.set_title("Redundancy")
+    axis.set_title(f"Redundancy, {class_name(label, column)}")
 
 
 def plot_joint(axis: Any, tally: Tally, label: Label, first: Feature, second: Feature) -> None:
-    """The joint distribution of two features in a class."""
+    """The joint distribution of two features in a class; darker is likelier."""
     space, shares = tally.space, joint_distribution(tally, label, first, second)
     extent = (*space.limits(first), *space.limits(second))
-    image = axis.imshow(shares.T, origin="lower", extent=extent, aspect="auto", cmap="magma_r", vmin=0)
-    axis.figure.colorbar(image, ax=axis, shrink=0.8)
-    axis.set(xlabel=space.name(first), ylabel=space.name(second), title="Joint distribution")
+    axis.imshow(shares.T, origin="lower", extent=extent, aspect="auto", cmap="magma_r", vmin=0)
+    axis.locator_params(nbins=5)
+    axis.set(xlabel=space.name(first), ylabel=space.name(second))
 
 
 def plot_conduction(axis: Any, scores: Mapping[Label, Array], column: str = "chern") -> None:
@@ -79,7 +77,10 @@ def plot_conduction(axis: Any, scores: Mapping[Label, Array], column: str = "che
             color=class_colour(label),
             label=class_name(label, column),
         )
-    axis.axline((0, 0), (1e-3, 1e-3), color=MUTED, linewidth=0.8)
+    top = 1.2 * max(pairs.max() for pairs in scores.values())
+    axis.plot([0, top], [0, top], color=MUTED, linewidth=0.8)
+    for name in "xy":
+        _square_root_scale(axis, name, top)
     axis.set(xlabel="score among metals", ylabel="score among insulators")
     axis.legend()
 
@@ -96,7 +97,7 @@ def plot_yields(axis: Any, shares: Mapping[str, Mapping[Label, float]], column: 
             bars, fmt=lambda height: f"{height:.0f}" if height >= 10 else f"{height:.2g}", fontsize=8
         )
     axis.set_xticks(range(len(labels)), [class_name(label, column) for label in labels])
-    axis.set_ylabel("% of the samples")
+    axis.set(ylabel="% of the samples", yticks=[])
     axis.margins(y=0.1)
     axis.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(shares))
 
@@ -109,6 +110,14 @@ def plot_forest(axis: Any, losses: Mapping[str, float], most: int = 12) -> None:
     axis.set_xlabel("balanced accuracy lost by shuffling")
 
 
+def _square_root_scale(axis: Any, name: str, top: float) -> None:
+    """Scores span decades, but a score may be 0."""
+    getattr(axis, f"set_{name}scale")("function", functions=(lambda x: np.sqrt(np.abs(x)), np.square))
+    ticks = [0, *(float(f"{top * share:.1g}") for share in (0.05, 0.25, 0.66))]
+    getattr(axis, f"set_{name}ticks")(ticks, [f"{tick:g}" for tick in ticks])
+    axis.set(**{f"{name}lim": (0, top)})
+
+
 def _plot_pairs(
     axis: Any, tally: Tally, features: Sequence[Feature] | None, matrix: Array, signed: bool
 ) -> None:
@@ -117,6 +126,7 @@ def _plot_pairs(
     shown = np.where(np.eye(len(matrix)), np.nan, matrix)
     limit = np.nanmax(np.abs(shown), initial=1e-3)
     image = axis.imshow(shown, cmap="RdBu_r" if signed else "Purples", vmin=-limit * signed, vmax=limit)
-    axis.figure.colorbar(image, ax=axis, shrink=0.8)
+    ticks = [-limit, 0, limit] if signed else [0, limit]
+    axis.figure.colorbar(image, ax=axis, shrink=0.8, ticks=ticks, format="%.2g")
     axis.set_xticks(range(len(names)), names, rotation=90, fontsize=8)
     axis.set_yticks(range(len(names)), names, fontsize=8)

@@ -10,7 +10,7 @@ from chernforge.arrays import Array, Samples
 from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.distances import bhattacharyya, bins_for, noise_floor
-from chernforge.learn.statistics.scores import importance
+from chernforge.learn.statistics.scores import best_parts, importance
 from chernforge.learn.statistics.space import SPELLING, TAKE_PART, Part
 
 _SMALLEST_CLASS = 100
@@ -43,7 +43,7 @@ class Product:
     best_factor: float
 
 
-def product_features(tally: Tally, label: Label, *, degree: int = 3, count: int = 5) -> list[Product]:
+def product_features(tally: Tally, label: Label, *, degree: int = 3, count: int = 3) -> list[Product]:
     """The best `count` real or imaginary parts of products of 2 to `degree` parameters and conjugates.
 
     All pairs of the most important parameters are tried, and the best products then grow by one factor at a
@@ -54,11 +54,9 @@ def product_features(tally: Tally, label: Label, *, degree: int = 3, count: int 
     size = min(tally[label].count, sum(tally[rival].count for rival in rivals))
     if size < _SMALLEST_CLASS or not tally.space.varied:
         return []
-    singles: dict[str, float] = {}
-    for row in importance(tally):
-        if row.label == label and row.parameter in tally.space.varied:
-            singles.setdefault(row.parameter, row.score)
-    names = list(singles)[:_MOST_PARAMETERS]
+    rows = [row for row in importance(tally) if row.label == label and row.parameter in tally.space.varied]
+    singles = {row.parameter: row.score for row in reversed(rows)}
+    names = [row.parameter for row in best_parts(rows)[:_MOST_PARAMETERS]]
     factors = [
         Factor(name, conjugate)
         for name in names

@@ -1,6 +1,7 @@
 """A minimal model of each class, which counts only once the labeller has confirmed it."""
 
 from bisect import bisect_left
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -52,7 +53,7 @@ def prototype(tally: Tally, label: Label, labeller: Labeller, budget: int | None
         share = max(tally.total // (4 * len(tally.counts)), labeller.cheap, _LEAST_BUDGET)
         budget = min(share, _LARGEST_BUDGET)
     trials = min(max(budget // 8, 3), _MOST_TRIALS)
-    families = _candidates(tally, label, max(trials, (budget - _PLENTY) // 4))
+    families = _candidates(tally, label, labeller.model.units, max(trials, (budget - _PLENTY) // 4))
     starts = [start for points in families for start in _best_of(points, space, labeller, label, trials)]
     if not starts:
         return None
@@ -117,7 +118,7 @@ def _best_of(points: Array, space: Space, labeller: Labeller, label: Label, most
     return [] if np.isnan(merits).all() else [Point(points[np.nanargmax(merits)], np.nanmax(merits))]
 
 
-def _candidates(tally: Tally, label: Label, count: int) -> list[Array]:
+def _candidates(tally: Tally, label: Label, units: Mapping[str, str], count: int) -> list[Array]:
     """Families of starting points (points, coordinates), from the most typical to the safest.
 
     The mean and the peaks are the paper's choice, but can lie outside a class that is not convex. Samples
@@ -131,7 +132,7 @@ def _candidates(tally: Tally, label: Label, count: int) -> list[Array]:
     widest = np.argsort(-tally.kept_gaps(label), kind="stable")[:count]
     samples = {name: values[widest] for name, values in tally.kept(label).items()}
     families = [centres, samples]
-    if ties := equal_distributions(tally, label):
+    if ties := equal_distributions(tally, label, units):
         signed = with_correlated_signs(tally, label, ties)
         symmetric = [way(samples, ties) for way in (averaged, tied, equally_strong)]
         flipped = [] if signed == ties else [averaged(samples, signed)]

@@ -27,7 +27,7 @@ def reduction(cloud: Tally, label: Label, labeller: Labeller, count: int) -> Red
     Parameters that can stand in for each other are negatively correlated too, and must not get opposite
     signs. So the signs that the correlations propose are used only if they give more of the class.
     """
-    ties = equal_distributions(cloud, label)
+    ties = equal_distributions(cloud, label, labeller.model.units)
     if not ties:
         return None
     signed = with_correlated_signs(cloud, label, ties)

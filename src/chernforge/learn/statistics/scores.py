@@ -50,11 +50,19 @@ def importance(tally: Tally) -> list[Importance]:
     return rows
 
 
-def leading_features(rows: Iterable[Importance]) -> list[Feature]:
-    """The features in the order of their highest score over the noise floor, in any class."""
-    return list(
-        dict.fromkeys(row.feature for row in sorted(rows, key=lambda row: row.noise_floor - row.score))
+def ranked(rows: Iterable[Importance]) -> list[Importance]:
+    """By the excess of the score over its noise floor; within noise, Re and Im go first."""
+    return sorted(
+        rows, key=lambda row: row.noise_floor * (2 if row.part in ("abs", "arg") else 1) - row.score
     )
+
+
+def best_parts(rows: Iterable[Importance]) -> list[Importance]:
+    """The first of the `ranked` rows for each parameter."""
+    best: dict[str, Importance] = {}
+    for row in ranked(rows):
+        best.setdefault(row.parameter, row)
+    return list(best.values())
 
 
 def distribution(tally: Tally, label: Label, feature: Feature) -> tuple[Array, Array]:

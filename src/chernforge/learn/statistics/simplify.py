@@ -17,7 +17,7 @@ from chernforge.models.parameters import Value
 GAP_TO_KEEP = 0.5
 """The share of the best merit so far that a simpler point must keep."""
 _GAP_TO_KEEP_IN_ROUNDING = 0.9
-_WORTH_A_FLIP = 1.05
+_WORTH_A_FLIP, _UNCHANGED = 1.05, 0.98
 SLACK = 0.01
 """Random samples stop just short of the ends of their range."""
 _ALIKE = 0.05
@@ -53,7 +53,8 @@ class Simplifier:
     def simplify(self, point: Point) -> Point:
         """Remove free numbers while the label survives, for as long as the budget of labels lasts.
 
-        Where none can go, a change of sign that widens the gap may open the way again.
+        Where none can go, a change of sign that widens the gap may open the way again. Imaginary values
+        become real ones where that is only a change of gauge.
         """
         least = 0.0
         while self._budget > 0:
@@ -61,6 +62,8 @@ class Simplifier:
             following = self._step(point, self._moves(point.coordinates), least)
             if following is None and point.merit > 0:
                 following = self._step(point, self._flips(point.coordinates), _WORTH_A_FLIP * point.merit)
+            if following is None:
+                following = self._step(point, self._turns(point.coordinates), _UNCHANGED * point.merit)
             if following is None:
                 break
             point = following
@@ -74,7 +77,7 @@ class Simplifier:
             if (trial == exact).all():
                 break
             is_near = (np.abs(trial - exact) <= _ALIKE * self._widths).all()
-            if is_near and (self._in_range(trial) >= self._in_range(exact)).all():
+            if is_near and self._in_range(trial).all():
                 (merit,) = self._merits(trial[None])
                 if merit >= _GAP_TO_KEEP_IN_ROUNDING * point.merit:
                     return Point(trial, merit)
@@ -100,6 +103,15 @@ class Simplifier:
         allowed = (coordinates != self._neutral) & self._in_range(-coordinates)
         return [{int(n): -coordinates[n]} for n in np.flatnonzero(allowed)]
 
+    def _turns(self, coordinates: Array) -> list[Move]:
+        """For each group of purely imaginary values, the move that divides them by i or by -i."""
+        turns = []
+        for group in self._groups(coordinates):
+            if all(self._parts[n][0] == "im" and coordinates[n - 1] == self._neutral[n] == 0 for n in group):
+                values = coordinates[group] * (-1 if coordinates[group].sum() < 0 else 1)
+                turns.append(dict.fromkeys(group, 0.0) | dict(zip(group - 1, values, strict=True)))
+        return [turn for turn in turns if self._in_range(_moved(coordinates, [turn])).all()]
+
     def _in_range(self, coordinates: Array) -> Array:
         return (self._low <= coordinates) & (coordinates <= self._high)
 
@@ -121,7 +133,7 @@ class Simplifier:
             for joined in map(np.concatenate, pairwise(kind)):
                 magnitude = np.abs(coordinates[joined]).mean()
                 move = {n: np.copysign(magnitude, coordinates[n]) for n in joined}
-                if (self._in_range(_moved(coordinates, [move])) >= self._in_range(coordinates)).all():
+                if self._in_range(_moved(coordinates, [move])).all():
                     moves.append(move)
         return sorted(
             moves, key=lambda move: sum(abs(x - coordinates[n]) / self._widths[n] for n, x in move.items())

@@ -1,6 +1,6 @@
 """Parameters that a class treats alike, found from their distributions and correlations."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -54,16 +54,18 @@ def equally_strong(samples: Samples, ties: Sequence[Tie]) -> Samples:
     return {name: np.where(samples[name].imag < 0, mean.conj(), mean) for name, mean in means.items()}
 
 
-def equal_distributions(tally: Tally, label: Label) -> list[Tie]:
+def equal_distributions(tally: Tally, label: Label, units: Mapping[str, str] | None = None) -> list[Tie]:
     """Ties between parameters whose distributions in a class agree within the noise floor.
 
-    A hopping written in the other direction is conjugated, so mirrored distributions agree too.
+    A hopping written in the other direction is conjugated, so mirrored distributions agree too. Parameters
+    of different `units` are never tied.
     """
     space, samples = tally.space, tally.kept(label)
     leaders: list[str] = []
     ties: list[Tie] = []
     for name in space.varied:
-        agreeing = [tie for tie in _possible_ties(tally, name, leaders) if _agrees(space, samples, tie)]
+        comparable = [leader for leader in leaders if not units or units.get(leader) == units.get(name)]
+        agreeing = [tie for tie in _possible_ties(tally, name, comparable) if _agrees(space, samples, tie)]
         if agreeing:
             ties.append(min(agreeing, key=partial(_misfit, tally, label, ties)))
         else:
@@ -135,11 +137,15 @@ def _agrees(space: Space, samples: Samples, tie: Tie) -> bool:
 def _misfit(tally: Tally, label: Label, ties: Sequence[Tie], tie: Tie) -> float:
     """Chi squared between the follower's mean and its group's, which is a finer test than histograms.
 
-    A distribution that is its own mirror image fits either way, so each mirroring costs a little.
+    A distribution that is its own mirror image fits either way, so a mirroring costs a little, unless
+    the parameter before has it too.
     """
     space, own = tally.space, tally[label]
     means = space.samples(own.mean[:, None])
     rows = [n for n, feature in enumerate(space.coordinates) if feature.parameter == tie.parameter]
     variance = max(own.covariance[rows, rows].mean() / own.count, 1e-300)
     distance = abs(tie(means[tie.parameter])[0] - _aligned(means, tie.leader, ties).mean())
-    return distance**2 / variance + _MIRROR_COST * (tie.conjugate + 2 * (tie.sign < 0))
+    mirrorings: float = tie.conjugate + 2 * (tie.sign < 0)
+    if ties and ties[-1].expression == tie.expression:
+        mirrorings = min(mirrorings, 0.5)
+    return distance**2 / variance + _MIRROR_COST * mirrorings

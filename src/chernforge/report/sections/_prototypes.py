@@ -1,6 +1,7 @@
 """The part of the statistics section that shows the prototypes."""
 
 from collections import defaultdict
+from pathlib import PurePosixPath
 from typing import Any
 
 from chernforge.learn.statistics.classes import TRIVIAL
@@ -9,7 +10,7 @@ from chernforge.models.tight_binding import TightBinding
 from chernforge.report.hopping_plots import plot_hoppings, plot_ribbon
 from chernforge.report.parts import Part, Rows, figure
 from chernforge.report.style import class_name
-from chernforge.report.words import listed, percent, short_value
+from chernforge.report.words import listed, short_value
 from chernforge.store.results import Results
 
 _GAPS = ("direct_gap", "indirect_gap", "gap", "splitting")
@@ -29,23 +30,17 @@ def prototype_parts(results: Results) -> list[Part]:
             class_name(found["label"], column),
             _values(found, results.parameters),
             *(found[name] for name in gaps),
-            percent(found["noise"]),
-            found["file"],
+            f"{100 * found['noise']:g} %",
         )
         for found in prototypes
     ]
     caption = (
         "The simplest model found for each class, labelled again. Varied parameters that are not listed "
         f"are 0. All of {prototypes[0]['trials']} copies kept the label under the noise shown, which moves "
-        "every varied parameter at once by up to that share of half its sampled range."
+        "every varied parameter at once by up to that share of half its sampled range. The model files "
+        f"are in {PurePosixPath(prototypes[0]['file']).parent}."
     )
-    header = (
-        "Class",
-        "Prototype",
-        *(name.replace("_", " ").capitalize() for name in gaps),
-        "Noise",
-        "Model file",
-    )
+    header = ("Class", "Prototype", *(name.replace("_", " ").capitalize() for name in gaps), "Noise")
     parts: list[Part] = [Rows(header, rows, caption)]
     if astray := [
         class_name(found["label"], column) for found in prototypes if not found["mean_is_in_class"]

@@ -10,7 +10,7 @@ import numpy as np
 from chernforge.learn.statistics.accumulators import TALLY_FILE, Tally
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.dependence import pearson
-from chernforge.learn.statistics.scores import Importance, importance, leading_features
+from chernforge.learn.statistics.scores import Importance, best_parts, importance, ranked
 from chernforge.learn.statistics.space import Feature
 from chernforge.report import statistics_plots as plots
 from chernforge.report.parts import Listing, Part, Picture, Rows, Section, figure
@@ -20,17 +20,19 @@ from chernforge.report.words import counted, listed, percent
 from chernforge.store.results import Results
 
 _ROW = 10.6
+_HALF = (5.2, 3.0)
 _PER_ROW = 3
 _MOST_CLASSES = 4
 _MOST_FEATURES = 6
-_MOST_PAIRED = 10
+_MOST_PAIRED = 8
 _FEWEST_FOR_PAIRS = 100
 
 
 def section(results: Results) -> Section:
     page = _Page(results)
-    steps = (page.importance, page.dependence, page.conduction, page.reduction, page.learned, page.checks)
-    parts = [*(part for step in steps for part in step()), *prototype_parts(results)]
+    parts = [*page.importance(), *prototype_parts(results)]
+    for step in (page.dependence, page.conduction, page.learned, page.reduction, page.checks):
+        parts += step()
     return Section("What matters, and the simplest models", parts, list(page.answer()))
 
 
@@ -83,28 +85,23 @@ class _Page:
         )
 
     def dependence(self) -> Iterator[Part]:
+        labels = [label for label in self.labels if self.tally[label].count >= _FEWEST_FOR_PAIRS][:2]
         space = self.tally.space
-        for label in self.labels[:2]:
-            ranked = leading_features(row for row in self.rows if row.label == label)
-            chosen = [f for f in ranked if f in space.box and np.ptp(space.box[f])][:_MOST_PAIRED]
-            if len(chosen) < 2 or self.tally[label].count < _FEWEST_FOR_PAIRS:
-                continue
-            features = sorted(chosen, key=space.coordinates.index)
-            strengths = (
-                np.nan_to_num(np.abs(pearson(self.tally, label, features))) - np.tri(len(features)) * 2
-            )
-            first, second = (features[n] for n in divmod(int(strengths.argmax()), len(features)))
-            of_class: dict[str, Any] = {"tally": self.tally, "label": label}
-            panels = [
-                partial(plots.plot_pearson, **of_class, features=features),
-                partial(plots.plot_redundancy, **of_class, features=features),
-                partial(plots.plot_joint, **of_class, first=first, second=second),
-            ]
-            caption = (
-                f"Dependence between the leading features in {self.name(label)}, and its most correlated "
-                "pair."
-            )
-            yield _panels(panels, caption, height=3.1)
+        leading = dict.fromkeys(row.feature for row in ranked(self.rows) if row.label in labels)
+        chosen = [feature for feature in leading if feature in space.box and np.ptp(space.box[feature])]
+        if len(chosen) < 2:
+            return
+        features = sorted(chosen[:_MOST_PAIRED], key=space.coordinates.index)
+        shared: dict[str, Any] = {"tally": self.tally, "features": features, "column": self.column}
+        panels = [partial(plots.plot_pearson, label=label, **shared) for label in labels]
+        panels.append(partial(plots.plot_redundancy, label=labels[0], **shared))
+        yield _panels(panels, "How the leading features depend on each other within a class.", height=3.1)
+        strengths = np.nan_to_num(np.abs(pearson(self.tally, labels[0], features))) - 2 * np.tri(
+            len(features)
+        )
+        pair = (features[n] for n in divmod(int(strengths.argmax()), len(features)))
+        caption = f"The most correlated pair in {self.name(labels[0])}; darker is likelier."
+        yield figure(plots.plot_joint, self.tally, labels[0], *pair, caption=caption, size=_HALF)
 
     def conduction(self) -> Iterator[Part]:
         if not (entries := self.found["insulators"]):
@@ -119,7 +116,7 @@ class _Page:
                 "Each feature that is significant in both sets; above the line, insulators show it more "
                 "clearly."
             )
-            yield figure(plots.plot_conduction, scores, self.column, caption=caption, size=(5.2, 3.0))
+            yield figure(plots.plot_conduction, scores, self.column, caption=caption, size=_HALF)
 
     def reduction(self) -> Iterator[Part]:
         size = len(self.tally.space.coordinates)
@@ -150,19 +147,19 @@ class _Page:
             shares = {name: {entry["label"]: entry[way] for entry in entries} for way, name in ways.items()}
             kind = "members" if self.column == "phase" else "insulators"
             caption = f"The yield of {kind} of each class, when new samples are drawn like those found."
-            yield figure(plots.plot_yields, shares, self.column, caption=caption, size=(5.2, 3.0))
+            yield figure(plots.plot_yields, shares, self.column, caption=caption, size=_HALF)
 
     def checks(self) -> Iterator[Part]:
         if products := self.found["products"]:
             rows = [(self.name(p["label"]), p["feature"], p["score"], p["best_factor"]) for p in products]
             caption = "Products that tell a class better than any of their factors, on held-out samples."
-            yield Rows(("Class", "Product", "Score", "Best factor"), rows, caption, wide=False)
+            yield Rows(("Class", "Product", "Score", "Best factor"), rows, caption)
         if forest := self.found["forest"]:
             caption = (
                 "A random forest's ranking; its balanced accuracy on held-out samples is "
                 f"{percent(forest['accuracy'])}."
             )
-            yield figure(plots.plot_forest, forest["losses"], caption=caption, size=(5.2, 3.0))
+            yield figure(plots.plot_forest, forest["losses"], caption=caption, size=_HALF)
         if tree := self.found["tree"]:
             caption = (
                 f"A decision tree that weighs all classes equally. On held-out samples its balanced "
@@ -174,8 +171,8 @@ class _Page:
         """The best feature of each parameter, with one parameter standing for those that are tied to it."""
         ties: dict[str, str] = next((entry["ties"] for entry in self.found["reduced"]), {})
         best: dict[str, Feature] = {}
-        for feature in leading_features(rows):
-            best.setdefault(ties.get(feature.parameter, feature.parameter), feature)
+        for row in best_parts(rows):
+            best.setdefault(ties.get(row.parameter, row.parameter), row.feature)
         return list(best.values())
 
 

@@ -80,7 +80,7 @@ class _Analysis:
         self.labeller = self._labeller()
         self.tally, self.stored_conduction = self._stream()
         cheap = min(self.labeller.cheap, self.tally.total)
-        draws = min(max(self.tally.total // 100, cheap), KEPT)
+        draws = min(max(self.tally.total // 200, cheap), KEPT)
         default = draws if draws >= FEWEST_DRAWS else 0
         self.draws = default if context.settings.draws is None else context.settings.draws
         counts = {c: n for c, n in self.tally.counts.items() if c not in TRIVIAL and n >= FEWEST_EXAMPLES}
