@@ -1,0 +1,79 @@
+"""What a many-body job will take, worked out without doing it."""
+
+from dataclasses import dataclass, replace
+from math import ceil, comb
+
+from chernforge.errors import InputError
+from chernforge.label.band import labelled_band
+from chernforge.label.manybody_settings import ManyBodySettings, space_of
+from chernforge.manybody.hamiltonian import band_hamiltonian
+from chernforge.manybody.sector import table_bytes
+from chernforge.manybody.space import Space
+from chernforge.manybody.symmetry import representatives
+from chernforge.manybody.workspace import LARGE_DIMENSION, check_size, least_bytes, share_out, vector_bytes
+from chernforge.models.model import Model
+from chernforge.resources import available_cores
+
+# Seconds for one pair of one state in a product with H, as on a 3 GHz core with AVX2.
+_SMALL, _LARGE, _TABLE_FREE, _IN_LANES = 4.8e-9, 6.5e-9, 15e-9, 1.2e-9
+# Typical numbers of products: for the first level of a sector, each further one, and a label's sector.
+_FIRST_LEVEL, _FURTHER_LEVEL, _LABEL = 90, 35, 110
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobPlan:
+    """Memory is in bytes. Times are rough, and None if the job is refused for the reason `refusal`."""
+
+    states: int
+    sectors: int
+    dimension: int
+    """Of an average sector."""
+    least_memory: int
+    refusal: str = ""
+    solved_sectors: int | None = None
+    """Those that symmetry does not supply."""
+    tables: bool | None = None
+    memory: int | None = None
+    sector_seconds: float | None = None
+    seconds: float | None = None
+    """For all sectors."""
+    label_seconds: float | None = None
+    """For each sample of a study."""
+
+
+def plan(
+    model: Model, settings: ManyBodySettings, threads: int | None = None, memory: int | None = None
+) -> JobPlan:
+    space = space_of(model, settings).smaller_picture()
+    states, sectors, levels = space.states(), space.cluster.sites, settings.levels
+    least = least_bytes(space, levels)
+    size = JobPlan(states=states, sectors=sectors, dimension=states // sectors, least_memory=least)
+    try:
+        check_size(space, levels)
+    except InputError as refusal:
+        return replace(size, refusal=str(refusal))
+    band = labelled_band(model, settings)
+    hamiltonian = band_hamiltonian(band, space_of(model, settings))
+    solved = len(set(representatives(hamiltonian, band.lattice, band.accuracy)))
+    threads = threads or available_cores()
+    budget = share_out(space, levels, solved, threads, memory)
+    is_large = states / sectors > LARGE_DIMENSION
+    product = _entries(space) * (_TABLE_FREE if not budget.keeps_tables else _LARGE if is_large else _SMALL)
+    products = _FIRST_LEVEL + _FURTHER_LEVEL * (levels - 1)
+    needs_vectors = levels > 1 or not is_large
+    sector = product * products * (2 if needs_vectors and not budget.lanczos else 1)
+    stored = min(budget.lanczos, products * vector_bytes(space)) * needs_vectors
+    each_job = least + table_bytes(space) * budget.keeps_tables + stored
+    return replace(
+        size,
+        solved_sectors=solved,
+        tables=budget.keeps_tables,
+        memory=int(budget.jobs * each_job + budget.keeps_vectors * solved * levels * vector_bytes(space)),
+        sector_seconds=sector / threads,
+        seconds=ceil(solved / budget.jobs) * sector / budget.threads,
+        label_seconds=solved * _LABEL * (product if is_large else _entries(space) * _IN_LANES) / threads,
+    )
+
+
+def _entries(space: Space) -> float:
+    return comb(space.particles, 2) * space.states() / space.cluster.sites
