@@ -13,27 +13,29 @@ from chernforge.study.run import run
 EXAMPLES = Path(__file__).parents[1] / "examples"
 CLOUDS = {"mertz_haldane": "19 features", "mertz_generic": "37 features"}
 COUNT = 2_000_000
+PEER = "our own sampling, labelling and storing"
 
 
 def rows(peers: Peers) -> list[Row]:
     found = []
     for name, size in CLOUDS.items():
         study = tomllib.loads((EXAMPLES / f"{name}.toml").read_text(encoding="utf-8"))
-        _without_and_with(study, 5000)  # Loads the kernels.
-        labelling, statistics = _without_and_with(study, COUNT)
-        job = f"`[statistics]` with its figures, {COUNT:,} samples of {size}"
-        found.append(Row(job, statistics, "our own `run` without it", labelling, target=1))
+        _times(study, 5000)  # Loads the kernels.
+        labelling, statistics, figures = _times(study, COUNT)
+        job = f"An empty `[statistics]` on {COUNT:,} two-band samples of {size}"
+        found.append(Row(job, statistics, PEER, labelling, target=1))
+        found.append(Row("The same with its figures", statistics + figures, PEER, labelling))
     return found
 
 
-def _without_and_with(study: dict[str, Any], count: int) -> tuple[float, float]:
-    """The time of a run without the table, and that of a second run which adds it to the stored samples."""
-    study = study | {"sample": [study["sample"][0] | {"count": count}]}
-    plain = {key: value for key, value in study.items() if key != "statistics"}
+def _times(study: dict[str, Any], count: int) -> tuple[float, float, float]:
+    """Seconds of labelling, of statistics and of their figures. A repeated run only draws the report."""
+    plain = {"model": study["model"], "sample": study["sample"][0] | {"count": count}}
     times = []
     with TemporaryDirectory() as folder:
-        for content in (plain, study):
+        for content in (plain, plain, plain | {"statistics": {}}, plain | {"statistics": {}}):
             start = time.perf_counter()
             run(content, folder, threads=1, quiet=True)
             times.append(time.perf_counter() - start)
-    return times[0], times[1]
+    labelled, report, analysed, full_report = times
+    return labelled - report, analysed - full_report, full_report - report

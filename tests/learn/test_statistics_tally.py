@@ -85,7 +85,7 @@ def test_the_distance_between_two_gaussians_is_its_closed_form():
 
 
 @pytest.mark.parametrize(
-    "sizes", [(1, 1000), (3, 1000), (5, 5), (20, 20), (40, 9000), (600, 90_000), (9000, 9000)]
+    "sizes", [(1, 1000), (3, 1000), (5, 5), (20, 20), (40, 9000), (64, 64), (600, 90_000), (9000, 9000)]
 )
 @pytest.mark.parametrize("width", [1.0, 100.0])
 def test_chance_rarely_exceeds_the_noise_floor(sizes, width):

@@ -23,7 +23,8 @@ def best(summary, label):
 def test_an_empty_table_ranks_parameters_and_writes_prototypes(cloud, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn", None)
     summary = run(cloud | {"statistics": {}}, tmp_path, quiet=True)
-    assert best(summary, -1)["parameter"] == "m"
+    clear = {row["parameter"] for row in summary["importance"] if row["score"] > 2 * row["noise_floor"]}
+    assert clear == {"m", "t2"}
     assert best(summary, -1)["score"] > 5 * best(summary, -1)["noise_floor"] > 0
     assert {row["part"] for row in summary["importance"] if row["parameter"] == "t1"} == {
         "re",

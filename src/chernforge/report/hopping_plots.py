@@ -85,7 +85,8 @@ def _arrows(axis: Any, ends: Array, reach: float) -> None:
     if len(ends):
         shape = {"width": 0.012, "headwidth": 2.6, "headlength": 3.4, "headaxislength": 3.0}
         place = {"angles": "xy", "scale_units": "xy", "scale": 1, "pivot": "middle"}
-        axis.quiver(*ends.mean(axis=1).T, *heads.T, color=WARM, zorder=2, **shape, **place)
+        # Off the middle, so that the opposite arrows of two spins both show.
+        axis.quiver(*(ends[:, 0] + 0.6 * steps).T, *heads.T, color=WARM, zorder=2, **shape, **place)
 
 
 def plot_ribbon(axis: Any, model: TightBinding, width: int = 24) -> None:

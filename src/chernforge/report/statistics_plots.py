@@ -20,9 +20,11 @@ def plot_importance(axis: Any, tally: Tally, label: Label, column: str = "chern"
     """The best part of each of the `most` important parameters of a class, with its noise floor."""
     rows = best_parts(row for row in importance(tally) if row.label == label)[:most]
     places, floors = np.arange(len(rows)), [row.noise_floor for row in rows]
-    bars = axis.barh(places, [row.score for row in rows], 0.7, color=class_colour(label))
+    colours = [(class_colour(label), 1 if row.is_significant else 0.35) for row in rows]
+    axis.barh(places, [row.score for row in rows], 0.7, color=colours)
     axis.plot(floors, places, "|", color=INK, markersize=9)
-    axis.bar_label(bars, [f"{row.score:.2g}" for row in rows], padding=3, fontsize=8, color=INK)
+    for place, row in enumerate(rows):
+        axis.text(max(row.score, row.noise_floor), place, f"  {row.score:.2g}", va="center", fontsize=8)
     axis.set_yticks(places, [tally.space.name(row.feature) for row in rows])
     top = 1.35 * max([1e-12, *floors, *(row.score for row in rows)])
     _square_root_scale(axis, "x", top)
@@ -94,7 +96,9 @@ def plot_yields(axis: Any, shares: Mapping[str, Mapping[Label, float]], column: 
         heights = [100 * values.get(label, np.nan) for label in labels]
         bars = axis.bar(places, heights, 0.92 * width, label=way, color=f"C{number - 1}" if number else MUTED)
         axis.bar_label(
-            bars, fmt=lambda height: f"{height:.0f}" if height >= 10 else f"{height:.2g}", fontsize=8
+            bars,
+            fmt=lambda height: f"{height:.0f}" if height >= 10 else f"{height:.{1 + (height >= 1)}g}",
+            fontsize=7,
         )
     axis.set_xticks(range(len(labels)), [class_name(label, column) for label in labels])
     axis.set(ylabel="% of the samples", yticks=[])

@@ -55,7 +55,7 @@ def redundancy(tally: Tally, label: Label, features: Sequence[Feature] | None = 
 
 def _binned(tally: Tally, label: Label, features: Sequence[Feature]) -> tuple[list[Array], int]:
     space, samples = tally.space, tally.kept(label)
-    bins = bins_for(sample_count(samples) // JOINT_BINS, JOINT_BINS)
+    bins = bins_for(sample_count(samples) // (2 * JOINT_BINS), JOINT_BINS)
     return [bin_numbers(space.values(f, samples), space.limits(f), bins) for f in features], bins
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from chernforge.arrays import Array
 
-SAMPLES_PER_BIN = 8
-FEWEST_BINS = 4
+_FEWEST_BINS = 4
+_HANDFUL = 64
 _SIGMAS = 3.09
 """The normal deviate that chance exceeds once in a thousand times."""
 
@@ -36,7 +36,7 @@ def noise_floor(first: Array, second: Array) -> Array:
     handful of samples, whose labels are shuffled instead.
     """
     n, m = first.sum(axis=-1, dtype=float), second.sum(axis=-1, dtype=float)
-    if min(n.max(), m.max()) < FEWEST_BINS * SAMPLES_PER_BIN:
+    if min(n.max(), m.max()) < _HANDFUL:
         return np.apply_along_axis(_largest_shuffled, -1, first + second, int(n.max()))
     effective = n * m / (n + m)
     expected = (first + second) * (effective / (n + m))[..., None]
@@ -51,9 +51,9 @@ def noise_floor(first: Array, second: Array) -> Array:
 
 
 def bins_for(count: int, most: int) -> int:
-    """As many bins as `count` samples can fill, `most` being halved until they do."""
+    """`most`, halved until it is within 2 sqrt(count): more bins would add noise faster than detail."""
     bins = most
-    while bins > FEWEST_BINS and bins * SAMPLES_PER_BIN > count:
+    while bins > _FEWEST_BINS and bins**2 > 4 * count:
         bins //= 2
     return bins
 

@@ -68,6 +68,6 @@ def best_parts(rows: Iterable[Importance]) -> list[Importance]:
 def distribution(tally: Tally, label: Label, feature: Feature) -> tuple[Array, Array]:
     """Bin edges, and the share of a class in each bin, with as many bins as the class can fill."""
     own = tally[label]
-    bins = bins_for(own.count // 4, BINS)
+    bins = bins_for(own.count // 8, BINS)
     counts = coarsen(own.histograms[tally.space.features.index(feature)], bins)
     return np.linspace(*tally.space.limits(feature), bins + 1), counts / own.count

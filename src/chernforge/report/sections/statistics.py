@@ -194,7 +194,8 @@ def _panels(
         for axis in axes[len(panels) :]:
             axis.set_axis_off()
         if legend:
-            axes[0].legend()
+            handles, names = axes[0].get_legend_handles_labels()
+            axes[0].figure.legend(handles, names, loc="outside upper center", ncols=len(names))
 
     return figure(
         draw, caption=caption, size=(_ROW if columns > 1 else 5.2, rows * height), panels=(rows, columns)

@@ -115,10 +115,10 @@ class _Analysis:
         return BandLabeller(study.model, study.topology.model_copy(update={"z2": self.column == "z2"}))
 
     def _stream(self) -> tuple[Tally, Conduction | None]:
-        """Two passes over the store: one finds the common bins, and one fills them."""
+        """One pass over the store."""
         results, topology = self.context.results, self.context.study.topology
         size = max(_NUMBERS_PER_CHUNK // len(results.parameters), 1000)
-        space = Space.spanning(chunk.samples for chunk in results.chunks([], size=size))
+        space = Space.spanning([self.context.study.plan.corners()])
         has_band_gaps = self.column != "phase" and topology is not None and topology.gaps
         names = ["gap", "splitting"] if self.column == "phase" else ["indirect_gap"] * has_band_gaps
         tally, sorted_out = Tally(space), Conduction(space) if has_band_gaps else None
