@@ -14,6 +14,7 @@ from chernforge.bands.invariants.selection import chosen_bands, on_plane
 from chernforge.bands.invariants.time_reversal import MOST_BROKEN, find_time_reversal
 from chernforge.bands.invariants.z2 import kramers_splitting, z2_invariants
 from chernforge.bands.topology import STATUSES, Z2, Topology
+from chernforge.cuda import require_device
 from chernforge.errors import InputError
 from chernforge.models.landau import LandauLevel
 from chernforge.models.model import Model
@@ -109,11 +110,14 @@ def z2(model: Model, occupied: int | None = None, *, plane: str | None = None) -
     )
 
 
-def label_topology(model: Model, samples: Samples, settings: TopologySettings) -> Columns:
+def label_topology(
+    model: Model, samples: Samples, settings: TopologySettings, device: str = "cpu"
+) -> Columns:
     """`chern`, `status` and `reason` for each sample, with `z2` and the gaps if `settings` asks for them.
 
     `status` is that of the Chern number. `reason` also says why a sample has no Z2.
     """
+    require_device(device)
     if not isinstance(model, TightBinding):
         return _label_one_by_one(model, samples, settings)
     family, bands, coefficients, finite = _prepare(model, samples, settings)
@@ -127,7 +131,7 @@ def label_topology(model: Model, samples: Samples, settings: TopologySettings) -
         cause = _why_no_z2(cause, outcome)
         columns["z2"] = _where_proved(index, cause)
     else:
-        chern, outcome = chern_numbers(family, coefficients, bands, SAMPLE_BUDGET)
+        chern, outcome = chern_numbers(family, coefficients, bands, SAMPLE_BUDGET, device)
         outcome[~finite] = Outcome.NOT_FINITE
         cause = outcome
     columns["chern"] = _where_proved(chern, outcome)
@@ -167,7 +171,7 @@ def _prepare(
 
 
 def _single_budget(family: Family) -> int:
-    return SINGLE_BUDGET // max(family.orbitals, 4) ** 2
+    return max(SINGLE_BUDGET // max(family.orbitals, 4) ** 2, SAMPLE_BUDGET)
 
 
 def _where_proved(values: Array, outcome: Array) -> Array:

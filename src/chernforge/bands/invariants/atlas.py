@@ -12,8 +12,12 @@ from chernforge.bands.invariants.touching import bands_touch
 
 FRAME_BYTES = 2**28
 """The frames of one batch stay under this even if every sample spends its whole budget."""
+MOST_FRAME_BYTES = 2**30
+"""No single sample may keep more, whatever its budget."""
 DEEPEST = 36
 HUNT_EVERY = 6
+CROWDED = 2000
+"""A touching is hunted every few levels, and when this many patches are open, as along a nodal line."""
 ROUNDING = 1e-13
 """Times the orbitals and the summed |entries| of H: far more than rounding can move a bound."""
 
@@ -57,6 +61,7 @@ def cover(
     """
     count, states = len(harmonics), smaller_side(cut, harmonics.orbitals)
     margin = ROUNDING * harmonics.orbitals * np.abs(harmonics.matrices).sum(axis=(1, 2, 3))
+    budget = min(budget, MOST_FRAME_BYTES // (16 * len(states) * harmonics.orbitals))
     outcome = np.full(count, Outcome.PROVED, dtype=np.int8)
     spent = np.bincount(patches.sample, minlength=count)
     children, frames, nodes, leaves = [], [], 0, 0
@@ -73,7 +78,9 @@ def cover(
             samples, centres = _least(patches, found.bounds[:, 0, 0], wanted > 0)
             points = Patches(samples, centres, np.zeros(2))
             outcome[samples[survey(points).bounds[:, 0, 0] <= 0]] = Outcome.FRAGILE
-        suspect = (wanted > 0) & ((outcome != Outcome.PROVED) | (depth % HUNT_EVERY == 0) | (wanted > 2000))
+        suspect = (wanted > 0) & (
+            (outcome != Outcome.PROVED) | (depth % HUNT_EVERY == 0) | (wanted > CROWDED)
+        )
         if suspect.any():
             gaps = np.where(settled, np.inf, found.levels[:, cut] - found.levels[:, cut - 1])
             samples, centres = _least(patches, gaps, suspect)

@@ -12,16 +12,19 @@ from chernforge.bands.invariants.touching import bands_touch
 from chernforge.bands.invariants.two_band.degree import degrees
 
 
-def chern_numbers(family: Family, coefficients: Array, bands: range, budget: int) -> tuple[Array, Array]:
+def chern_numbers(
+    family: Family, coefficients: Array, bands: range, budget: int, device: str = "cpu"
+) -> tuple[Array, Array]:
     """The Chern number of `bands` and the `Outcome` for each row of finite `coefficients`.
 
     A number means nothing unless its outcome is PROVED. The bands between two cuts have the difference of
     the numbers below each.
     """
     chern, outcome = np.zeros(len(coefficients), np.int64), np.zeros(len(coefficients), np.int8)
+    two_bands = _two_bands if device == "cpu" else _two_bands_on_card
     for cut, sign in ((bands.start, -1), (bands.stop, 1)):
         if 0 < cut < family.orbitals:
-            prove = _two_bands if family.orbitals == 2 else _below_cut
+            prove = two_bands if family.orbitals == 2 else _below_cut
             below, ending = prove(family, coefficients, cut, budget)
             chern += sign * family.orientation * below
             np.maximum(outcome, ending, out=outcome)
@@ -35,6 +38,15 @@ def _two_bands(family: Family, coefficients: Array, cut: int, budget: int) -> tu
         touching = bands_touch(family.harmonics(coefficients[left]), cut, stuck[left])
         outcome[left[touching]], left = Outcome.TOUCHING, left[~touching]
         chern[left], outcome[left] = _below_cut(family, coefficients[left], cut, budget)
+    return chern, outcome
+
+
+def _two_bands_on_card(family: Family, coefficients: Array, cut: int, budget: int) -> tuple[Array, Array]:
+    from chernforge.bands.invariants.two_band.cuda_degree import degrees_on_card
+
+    chern, proved = degrees_on_card(family, coefficients)
+    outcome = np.zeros(len(coefficients), np.int8)
+    chern[~proved], outcome[~proved] = _two_bands(family, coefficients[~proved], cut, budget)
     return chern, outcome
 
 

@@ -5,6 +5,7 @@ and without the wrappers for Python, which take long to compile.
 """
 
 from numba import njit
+from numba.extending import register_jitable
 
 _INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
@@ -12,3 +13,7 @@ inner = njit(**_INNER)
 inline = njit(forceinline=True, **_INNER)
 inline_fast = njit(forceinline=True, fastmath=True, **_INNER)
 """For finite numbers, where it does not matter in which order sums are rounded."""
+
+portable = register_jitable(forceinline=True, **_INNER)
+"""Like `inline`, for CUDA kernels too. The function stays plain Python, which their simulator needs."""
+portable_fast = register_jitable(forceinline=True, fastmath=True, **_INNER)

@@ -27,10 +27,11 @@ def band_gaps(family: Family, coefficients: Array, bands: range, tolerances: tup
     An infinite tolerance leaves a quantity unrefined. The gaps are infinite if there are no other bands.
     """
     gaps = np.empty((len(coefficients), 3))
-    step = max(1, 2**15 // family.entries)
+    mesh = first_mesh(family.reach, 4 * int(np.clip(family.reach.max(), 1, 8)))
+    step = max(1, 2**19 // (family.entries * mesh[0] * mesh[1]))
     for start in range(0, len(coefficients), step):
         harmonics = family.harmonics(coefficients[start : start + step])
-        patches = Patches.covering(len(harmonics), first_mesh(family.reach, 4))
+        patches = Patches.covering(len(harmonics), mesh)
         gaps[start : start + step] = _refine(harmonics, patches, bands, np.array(tolerances))
     return gaps
 
@@ -90,6 +91,9 @@ def _choose(
         s = sample[start]
         while stop < len(sample) and sample[stop] == s:
             stop += 1
+        # A band that is flat to rounding on a fine mesh has no extremum to find.
+        is_flat = gaps[s, 2] <= RESOLUTION and stop - start > BEAM
+        width_slack = np.inf if is_flat else tolerances[2] * max(gaps[s, 2], RESOLUTION) / 2
         for side, cut in enumerate(cuts):
             slacks = (np.inf, np.inf)
             if 0 < cut < levels.shape[1]:
@@ -97,10 +101,14 @@ def _choose(
                     least[s, side], bounds[start:stop, side], drift[s], gaps[s, 1], tolerances[1]
                 )
             for kind in range(3):
-                target = _target(least[s, side, kind], gaps[s], tolerances, slacks[kind // 2], side, kind)
+                # The value that a patch must be able to undercut to be worth splitting.
+                if kind == 0:
+                    target = _direct_target(gaps[s, 0], tolerances[0])
+                else:
+                    slack = min(slacks[kind - 1], width_slack if kind + side == 2 else np.inf)
+                    target = least[s, side, kind] - slack - RESOLUTION + drift[s]
                 if least[s, side, kind] < np.inf and target > -np.inf:
                     hopes = bounds[start:stop, side, kind]
-                    target += drift[s] if kind else 0.0
                     _mark(hopes, target, levels[start:stop], cut, kind, scores, split[start:stop])
         start = stop
 
@@ -152,16 +160,9 @@ def _indirect_slacks(
 
 
 @inline
-def _target(
-    least: float, gaps: Array, tolerances: Array, indirect_slack: float, side: int, kind: int
-) -> float:
-    """The value that a patch must be able to undercut to be worth splitting."""
-    if kind == 0:
-        target = gaps[0] - tolerances[0] * max(gaps[0], RESOLUTION) - RESOLUTION
-        return target if target > 0 else -np.inf
-    is_own_edge = kind + side == 2
-    width_slack = tolerances[2] * max(gaps[2], RESOLUTION) if is_own_edge else np.inf
-    return least - min(indirect_slack, width_slack / 2) - RESOLUTION
+def _direct_target(gap: float, tolerance: float) -> float:
+    target = gap - tolerance * max(gap, RESOLUTION) - RESOLUTION
+    return target if target > 0 else -np.inf
 
 
 @inline

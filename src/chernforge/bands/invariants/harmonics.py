@@ -170,7 +170,9 @@ def family_of(model: TightBinding) -> Family:
     backward = (cells[:, 0] < 0) | ((cells[:, 0] == 0) & (cells[:, 1] < 0))
     forward = np.concatenate([[[0, 0]], np.where(backward[:, None], -cells, cells)])
     distinct, which = unique_rows(forward)
-    require_memory(160.0 * len(distinct) * size**2, f"a model of {size} orbitals and {len(distinct)} cells")
+    require_memory(
+        160.0 * (len(distinct) + 25) * size**2, f"a model of {size} orbitals and {len(distinct)} cells"
+    )
     row, column = np.where(backward, (links.j, links.i), (links.i, links.j))
     return Family(
         cells=distinct,
