@@ -5,7 +5,8 @@ from math import comb
 import numpy as np
 from numba import carray, cfunc
 from quspin.basis.user import next_state_sig_32, op_sig_32, pre_check_state_sig_32, user_basis
-from quspin.operators import hamiltonian as quspin_hamiltonian
+from scipy.sparse import csr_matrix
+from scipy.sparse.linalg import eigsh
 
 from chernforge.manybody.hamiltonian import Hamiltonian
 
@@ -59,10 +60,12 @@ def quspin_levels(hamiltonian: Hamiltonian, levels: int) -> np.ndarray:
         },
         pre_check_state=(_has_no_momentum, space.cluster.add.astype(np.uint32).ravel()),
     )
-    terms = [
-        [blocks[q, p, r], first[q, p], second[q, p], second[q, r], first[q, r]]
-        for q, p, r in np.argwhere(blocks)
-    ]
-    checks = {"check_symm": False, "check_herm": False, "check_pcon": False}
-    matrix = quspin_hamiltonian([["++--", terms]], [], basis=basis, dtype=np.complex128, **checks)
-    return centre + unit * np.sort(matrix.eigsh(k=levels, which="SA", tol=1e-10, return_eigenvectors=False))
+    # Collecting the terms' elements is several times faster than QuSpin's `hamiltonian`, which adds matrices.
+    elements = []
+    for q, p, r in np.argwhere(blocks):
+        sites = [first[q, p], second[q, p], second[q, r], first[q, r]]
+        values, rows, columns = basis.Op("++--", sites, blocks[q, p, r], np.complex128)
+        elements.append((values[values != 0], rows[values != 0], columns[values != 0]))
+    values, rows, columns = map(np.concatenate, zip(*elements, strict=True))
+    matrix = csr_matrix((values, (rows, columns)), shape=(basis.Ns, basis.Ns))
+    return centre + unit * np.sort(eigsh(matrix, levels, which="SA", tol=1e-10, return_eigenvectors=False))
