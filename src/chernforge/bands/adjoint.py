@@ -60,7 +60,7 @@ def parameter_gradient(
     gradient: BandGradient,
     names: Collection[str] | None = None,
 ) -> dict[str, Value]:
-    """The gradient by the parameters `names`, by default all, for band = project(model, cluster, settings)."""
+    """The gradient by the parameters `names`, or by all; `band` is project(model, cluster, settings)."""
     layer, total = Layer.of(model, settings.plane), no_gradient()
     bands, gradient = layer.bands(settings.band), with_self_energy(band, gradient, settings)
     for species, states in enumerate(band.states):

@@ -7,11 +7,10 @@ from threadpoolctl import threadpool_limits
 
 from chernforge.bands.adjoint import check_differentiable, parameter_gradient
 from chernforge.bands.projected import ProjectedBand
-from chernforge.design.gap import measure_gap
+from chernforge.design.gap import complete_gap
 from chernforge.design.manifold import Order, manifold_of, wave_order
-from chernforge.errors import InputError
+from chernforge.errors import InputError, NotConverged
 from chernforge.label.band import labelled_band
-from chernforge.label.diagonalization import NotConverged
 from chernforge.label.manybody_settings import ManyBodySettings, check_manybody, space_of
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.adjoint import band_gradient
@@ -84,7 +83,7 @@ def gap_gradient(
         width = 1e-3 * spectrum.hamiltonian.interaction_scale if width is None else width
         if not width > 0:
             raise InputError(f"width must be positive, got {width}")
-        gap = measure_gap(spectrum, manifold_of(space, target, chern, order), width, budget)
+        gap = complete_gap(spectrum, manifold_of(space, target, chern, order), width, budget)
         return Derivative(gap.value, parameter_gradient(model, settings, band, gap.gradient(band, budget)))
 
 

@@ -25,7 +25,7 @@ class Manifold:
     count: int | None
     """How many entanglement levels of `kept` particles lie below the gap, where a rule counts them."""
     rival_count: int | None
-    """The same for the phase that can have the same momenta: a wave for a fractional state, and the reverse."""
+    """The same for the phase that can share its momenta: a wave for a fractional state, and the reverse."""
 
 
 def manifold_of(

@@ -1,0 +1,73 @@
+"""What the optimiser needs of anything that it varies."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from chernforge.arrays import Array
+from chernforge.bands.adjoint import BandGradient
+from chernforge.bands.projected import ProjectedBand
+from chernforge.design.ascent import Guard
+from chernforge.errors import InputError
+from chernforge.lattice.cluster import Cluster
+from chernforge.models.model import Model
+
+NO_BAND = (InputError, ArithmeticError, np.linalg.LinAlgError)
+"""What a point raises where its model is not valid, its band touches another, or a solver gives up."""
+
+
+class Restraint(NamedTuple):
+    """What a point pays, in the units of the objective, for being near what is not allowed."""
+
+    penalty: float = 0.0
+    gradient: Array | float = 0.0
+    cost: float = 0.0
+    """The part of the penalty that also counts when results are ranked."""
+    guards: int = Guard.ISOLATED | Guard.FULL_SCALE
+    isolation: float = float("nan")
+
+
+class Candidate(ABC):
+    """One point of a family. Where it has no band, its methods raise `InputError`."""
+
+    suffix: str
+    """That of the file that `save` writes."""
+
+    @property
+    @abstractmethod
+    def chern(self) -> int | None: ...
+
+    @abstractmethod
+    def band(self, cluster: Cluster) -> ProjectedBand: ...
+
+    @abstractmethod
+    def pull_back(self, band: ProjectedBand, gradient: BandGradient) -> Array:
+        """The gradient by the family's variables, from that by one of this point's bands."""
+
+    @abstractmethod
+    def source(self, cluster: Cluster) -> Model | ProjectedBand:
+        """What the labeller is given, which is what it would read from the saved file."""
+
+    @abstractmethod
+    def save(self, path: Path, cluster: Cluster | None) -> None:
+        """Write a model file, or the form factors on `cluster`."""
+
+    def restraint(self) -> Restraint:
+        return Restraint()
+
+
+class Family(ABC):
+    """Bands as a function of real variables, for which 1 is a moderate step."""
+
+    start: Array
+    bounds: Array
+    """(variables, 2)"""
+
+    @abstractmethod
+    def at(self, x: Array) -> Candidate: ...
+
+    def pruned(self, x: Array) -> Array:
+        """The point that is reported for `x`."""
+        return x

@@ -1,0 +1,120 @@
+"""A band's gaps, widths and metric on a mesh of the zone, with their gradients by the parameters."""
+
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from chernforge.arrays import Array
+from chernforge.bands.bloch import bloch_states
+from chernforge.bands.bloch_adjoint import state_gradient, vector_gradient
+from chernforge.bands.layer import Layer
+from chernforge.bands.mesh_geometry import NO_OVERLAP, MeshGeometry
+from chernforge.design.smooth import smooth_max, smooth_min
+from chernforge.lattice.cluster import Cluster
+from chernforge.models.continuum import Continuum
+from chernforge.models.derivatives import by_parameters
+from chernforge.models.parameters import Value
+
+BELOW, LOWEST, HIGHEST, ABOVE = 0, 1, -2, -1
+"""The columns of `BlochStates.levels`."""
+
+
+class Size(NamedTuple):
+    """A function of the levels, with its derivative (k, bands + 2) by each."""
+
+    value: float
+    slopes: Array
+
+    def less(self, other: "Size") -> "Size":
+        return Size(self.value - other.value, self.slopes - other.slopes)
+
+    def over(self, other: "Size") -> "Size":
+        ratio = self.value / other.value
+        return Size(ratio, (self.slopes - ratio * other.slopes) / other.value)
+
+
+def zone_mesh(layer: Layer) -> Cluster:
+    """The momenta that stand for the whole zone; they include K and M."""
+    return _mesh(12 if isinstance(layer.model, Continuum) else 30)
+
+
+class Shape:
+    """The `bands` of `layer`. Extremes over the zone are smoothed within the energy `width`."""
+
+    def __init__(self, layer: Layer, bands: range, width: float) -> None:
+        self.layer, self.bands, self.width, self.mesh = layer, bands, width, zone_mesh(layer)
+        self.states = bloch_states(layer.model, self.mesh.momenta, bands)
+        self._levels = levels = self.states.levels
+        self._exists = np.isfinite(levels[0])
+
+    @property
+    def sharp_spectral_width(self) -> float:
+        return float(np.ptp(self._levels[:, self._exists]))
+
+    @cached_property
+    def spectral_width(self) -> Size:
+        """The range of energies that the bands and their two neighbours span."""
+        top, bottom = ABOVE if self._exists[ABOVE] else HIGHEST, BELOW if self._exists[BELOW] else LOWEST
+        return self._highest(top).less(self._lowest(bottom))
+
+    @property
+    def bandwidth(self) -> Size:
+        return self._highest(HIGHEST).less(self._lowest(LOWEST))
+
+    @cached_property
+    def direct_gap(self) -> Size:
+        upper, lower = [LOWEST, ABOVE], [BELOW, HIGHEST]
+        value, weights = smooth_min(self._levels[:, upper] - self._levels[:, lower], self.width)
+        slopes = np.zeros(self._levels.shape)
+        slopes[:, upper] += weights
+        slopes[:, lower] -= weights
+        return Size(value, slopes)
+
+    @property
+    def indirect_gap(self) -> Size:
+        sides = [
+            self._lowest(upper).less(self._highest(lower))
+            for upper, lower in ((LOWEST, BELOW), (ABOVE, HIGHEST))
+            if self._exists[upper] and self._exists[lower]
+        ]
+        value, weights = smooth_min([side.value for side in sides], self.width)
+        return Size(value, np.tensordot(weights, [side.slopes for side in sides], axes=1))
+
+    def gradient(self, slopes: Array) -> dict[str, Value]:
+        """The gradient by the parameters of sum slopes * levels."""
+        used = slopes.any(axis=1)
+        if not used.any():
+            return {}
+        bands = range(self.bands.start - self._exists[BELOW], self.bands.stop + self._exists[ABOVE])
+        states = bloch_states(self.layer.model, self.mesh.momenta[used], bands)
+        one_body = slopes[used][:, self._exists, None] * np.eye(len(bands))
+        return by_parameters(self.layer.model, state_gradient(self.layer, states, bands, None, one_body))
+
+    def metric(self) -> tuple[float, dict[str, Value]]:
+        """The integral of tr g over 2 pi for one band, as `MeshGeometry.metric` has it, and its gradient."""
+        lattice, mesh = self.layer.model.lattice, self.mesh
+        steps, weights = MeshGeometry(mesh, lattice, np.empty((0, 2))).metric_terms
+        links = self.states.form_factors(mesh, steps)[:, None]
+        value = MeshGeometry(mesh, lattice, steps).metric(links[..., 0, 0])
+        weights = -4 * np.pi * weights / (lattice.area * mesh.sites)
+        by_links = weights.reshape(-1, 1, 1, 1, 1) * links / np.maximum(np.abs(links), NO_OVERLAP) ** 2
+        vectors = vector_gradient(self.states, mesh, steps, by_links)
+        gradient = state_gradient(self.layer, self.states, self.bands, vectors, np.zeros((mesh.sites, 1, 1)))
+        return float(value), by_parameters(self.layer.model, gradient)
+
+    def _lowest(self, column: int) -> Size:
+        return self._on_column(column, *smooth_min(self._levels[:, column], self.width))
+
+    def _highest(self, column: int) -> Size:
+        return self._on_column(column, *smooth_max(self._levels[:, column], self.width))
+
+    def _on_column(self, column: int, value: float, weights: Array) -> Size:
+        slopes = np.zeros(self._levels.shape)
+        slopes[:, column] = weights
+        return Size(value, slopes)
+
+
+@lru_cache
+def _mesh(size: int) -> Cluster:
+    return Cluster.of((size, size))

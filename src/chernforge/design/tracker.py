@@ -1,0 +1,114 @@
+"""The low levels of one cluster along a climb, each found from its vector at the last point.
+
+That takes a fraction of the steps of a cold start, and proves nothing: results are labelled again.
+"""
+
+from collections import Counter
+from contextlib import suppress
+
+import numpy as np
+
+from chernforge.arrays import Array
+from chernforge.bands.projected import ProjectedBand
+from chernforge.design.family import NO_BAND, Candidate
+from chernforge.design.gap import Gap, excited_line, gap_of, ground_counts
+from chernforge.design.job import Job
+from chernforge.label.manybody_settings import space_of
+from chernforge.lattice.cluster import Cluster
+from chernforge.manybody.eigensolver import refine
+from chernforge.manybody.hamiltonian import Hamiltonian, band_hamiltonian
+from chernforge.manybody.levels import Levels
+from chernforge.manybody.spectrum import sectors_of
+from chernforge.manybody.symmetry import representatives
+from chernforge.manybody.workspace import share_out
+from chernforge.resources import map_threads
+
+TIGHT, LOOSE = 5e-4, 1e-2
+"""Over the spread of the spectrum: the residuals of levels that enter the objective, and of the others."""
+MOST_LEVELS = 8
+"""Above the ground states of one sector."""
+STIR = 0.01
+"""The share of a random vector in each start, which lets in a level of another symmetry."""
+
+
+class Tracker:
+    """It uses the symmetries of a `generic` point. The whole family has those, so gradients share them."""
+
+    def __init__(
+        self, job: Job, cluster: Cluster, chern: int, generic: Candidate | None, threads: int
+    ) -> None:
+        self.cluster, self.threads = cluster, threads
+        self.space, self.manifold = space_of(job.model, job.on(cluster)), job.manifold(cluster, chern)
+        self.budget = share_out(job.space(cluster), 3, cluster.sites, threads)
+        self._sectors = sectors_of(job.space(cluster))
+        self._first = own = np.arange(cluster.sites)
+        if generic and (momenta := self.manifold.momenta):
+            with suppress(*NO_BAND):
+                band = generic.band(cluster)
+                first = representatives(band_hamiltonian(band, self.space), band.lattice, band.accuracy)
+                # The entanglement spectrum needs each ground state's own vector.
+                self._first = np.where(np.isin(first, first[list(momenta)]), own, first)
+        self._random = {k: np.random.default_rng(k) for k in self._first.tolist()}
+        self._occupations = {k: self._sectors[k].occupations() for k in self._random}
+        self._band: ProjectedBand | None = None
+        self._vectors: dict[int, list[Array]] = {k: [] for k in self._random}
+        self._active = set(self._random)
+
+    def gap(self, band: ProjectedBand, width: float) -> Gap:
+        hamiltonian, turns = band_hamiltonian(band, self.space), self._turns(band)
+        found: dict[int, Levels] = {}
+        counts, tight = Counter(self.manifold.momenta or ()), set(self._active)
+        wanted = {k: max(counts[k] + 1, len(vectors)) for k, vectors in self._vectors.items()}
+
+        def solve(k: int) -> None:
+            starts = found[k].vectors if k in found else self._carried(k, turns)
+            found[k] = self._refine(hamiltonian, k, starts, wanted[k], TIGHT if k in tight else LOOSE)
+
+        while wanted:
+            map_threads(solve, list(wanted), self.budget.jobs)
+            sectors = [found[k] for k in self._first.tolist()]
+            counts = ground_counts(sectors, self.manifold)
+            line = excited_line(sectors, counts, width)
+            wanted = {k: count for k in found if (count := _wanted(found[k], counts[k], line, k in tight))}
+            tight |= wanted.keys()
+        needed = {k: max(counts[k], int((levels.energies <= line).sum())) for k, levels in found.items()}
+        self._vectors = {k: found[k].vectors[: max(count, counts[k] + 1)] for k, count in needed.items()}
+        self._band, self._active = band, {k for k, count in needed.items() if count}
+        return gap_of(sectors, self.manifold, width)
+
+    def _refine(
+        self, hamiltonian: Hamiltonian, k: int, known: list[Array], count: int, tolerance: float
+    ) -> Levels:
+        sector = self._sectors[k]
+        noise = (
+            self._random[k]
+            .standard_normal((min(count, sector.dimension), 2 * sector.dimension))
+            .view(complex)
+        )
+        starts = STIR / np.sqrt(2 * sector.dimension) * noise
+        for start, vector in zip(starts, known, strict=False):
+            start += vector
+        starts /= np.linalg.norm(starts, axis=1, keepdims=True)
+        return refine(hamiltonian, sector, list(starts), self.budget, tolerance)
+
+    def _turns(self, band: ProjectedBand) -> Array | None:
+        """The phase by which each orbital's Bloch state has turned, which is up to the band's eigensolver."""
+        if self._band is None or not band.states:
+            return None
+        angles = np.angle(np.einsum("kff->kf", band.overlaps(self._band))).ravel()
+        return -angles if self._sectors[0].space.holes else angles
+
+    def _carried(self, k: int, turns: Array | None) -> list[Array]:
+        if turns is None:
+            return self._vectors[k]
+        phases = np.exp(1j * (self._occupations[k] @ turns))
+        return [phases * vector for vector in self._vectors[k]]
+
+
+def _wanted(levels: Levels, ground: int, line: float, is_tight: bool) -> int:
+    """How many levels a sector must be solved for again; 0 if it holds all that lie below the `line`."""
+    known = len(levels.energies)
+    if not is_tight:
+        return known if levels.energies[0] - 2 * levels.residuals[0] <= line else 0
+    hides_more = known <= ground or levels.estimates.min(initial=np.inf) <= line
+    return known + 1 if hides_more and known < min(ground + MOST_LEVELS, levels.sector.dimension) else 0
