@@ -124,8 +124,8 @@ def test_a_prototype_stays_within_the_sampled_range():
     for label in (0, -1):
         found = prototype(cloud, label, labeller).model
         assert topology(found).chern == label
-        assert 0.69 < found.parameters["m"] < 1.41
-        assert 0.149 < found.parameters["t2"] < 0.251
+        assert 0.7 <= found.parameters["m"] <= 1.4
+        assert 0.15 <= found.parameters["t2"] <= 0.25
 
 
 def test_the_noise_survived_is_the_distance_to_the_phase_boundary():

@@ -1,10 +1,10 @@
 import sys
 
 import pytest
-from chernforge.label.manybody import diagonalize
 
 from chernforge.errors import InputError
 from chernforge.formats.model_file import read_model
+from chernforge.label.manybody import diagonalize
 from chernforge.label.topology import topology, z2
 from chernforge.models.catalogue import catalogue_model
 from chernforge.study.file import read_study
@@ -81,6 +81,15 @@ def test_a_study_without_any_class_still_finishes(tmp_path):
     study = {"model": model, "sample": [{"method": "grid", "axes": {"t1": [1, 2]}}], "statistics": {}}
     summary = run(study, tmp_path, quiet=True)
     assert summary["importance"] == summary["prototypes"] == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_complex_parameter_on_a_real_grid_stays_in_its_range(tmp_path):
+    axes = {"t1": {"start": 0.5, "stop": 2, "count": 10}, "m": {"start": 0.01, "stop": 2, "count": 30}}
+    study = {"model": {"name": "haldane"}, "sample": [{"method": "grid", "axes": axes}], "statistics": {}}
+    summary = run(study, tmp_path, quiet=True)
+    assert {row["parameter"] for row in summary["importance"] if row["score"] > row["noise_floor"]} == {"m"}
+    assert [0.01 <= found["parameters"]["m"] <= 2 for found in summary["prototypes"]] == [True, True]
 
 
 def test_z2_labels(summary_of):

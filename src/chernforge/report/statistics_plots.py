@@ -18,7 +18,9 @@ _DISTANCE = "Bhattacharyya distance"
 
 def plot_importance(axis: Any, tally: Tally, label: Label, column: str = "chern", most: int = 12) -> None:
     """The best part of each of the `most` important parameters of a class, with its noise floor."""
-    rows = best_parts(row for row in importance(tally) if row.label == label)[:most]
+    rows = best_parts(
+        row for row in importance(tally) if row.label == label and tally.space.varies(row.feature)
+    )[:most]
     places, floors = np.arange(len(rows)), [row.noise_floor for row in rows]
     colours = [(class_colour(label), 1 if row.is_significant else 0.35) for row in rows]
     axis.barh(places, [row.score for row in rows], 0.7, color=colours)
@@ -38,7 +40,7 @@ def plot_distribution(
     for label in labels or tally:
         edges, shares = distribution(tally, label, feature)
         style = {"color": class_colour(label), "label": class_name(label, column), "linewidth": 1.5}
-        axis.stairs(shares / np.diff(edges), edges, fill=label == tally.trivial, **style)
+        axis.stairs(shares / (edges[1] - edges[0] or 1), edges, fill=label == tally.trivial, **style)
     axis.set(xlabel=tally.space.name(feature), ylabel="density", yticks=[])
     axis.locator_params("x", nbins=5)
 

@@ -12,7 +12,7 @@ from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label, is_class
 from chernforge.learn.statistics.labeller import Labeller
 from chernforge.learn.statistics.scores import distribution
-from chernforge.learn.statistics.simplify import GAP_TO_KEEP, SLACK, Point, Simplifier
+from chernforge.learn.statistics.simplify import GAP_TO_KEEP, Point, Simplifier
 from chernforge.learn.statistics.space import Space
 from chernforge.learn.statistics.ties import (
     averaged,
@@ -127,8 +127,7 @@ def _candidates(tally: Tally, label: Label, units: Mapping[str, str], count: int
     space = tally.space
     histograms = [distribution(tally, label, feature) for feature in space.coordinates]
     peaks = [(edges[:-1] + edges[1:])[shares.argmax()] / 2 for edges, shares in histograms]
-    low, high = np.array(list(space.box.values())).T
-    centres = space.samples(np.clip([tally[label].mean, peaks], low, high).T)
+    centres = space.samples(np.transpose([tally[label].mean, peaks]))
     widest = np.argsort(-tally.kept_gaps(label), kind="stable")[:count]
     samples = {name: values[widest] for name, values in tally.kept(label).items()}
     families = [centres, samples]
@@ -137,8 +136,5 @@ def _candidates(tally: Tally, label: Label, units: Mapping[str, str], count: int
         symmetric = [way(samples, ties) for way in (averaged, tied, equally_strong)]
         flipped = [] if signed == ties else [averaged(samples, signed)]
         families = [averaged(centres, ties), *symmetric, *flipped, samples]
-    points = [space.matrix(family).T for family in families]
-    return [
-        family[(np.abs(family - np.clip(family, low, high)) <= SLACK * (high - low)).all(axis=1)]
-        for family in points
-    ]
+    low, high = np.array(list(space.box.values())).T
+    return [np.clip(space.matrix(family).T, low, high) for family in families]

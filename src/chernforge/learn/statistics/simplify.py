@@ -18,8 +18,6 @@ GAP_TO_KEEP = 0.5
 """The share of the best merit so far that a simpler point must keep."""
 _GAP_TO_KEEP_IN_ROUNDING = 0.9
 _WORTH_A_FLIP, _UNCHANGED = 1.05, 0.98
-SLACK = 0.01
-"""Random samples stop just short of the ends of their range."""
 _ALIKE = 0.05
 
 Move = dict[int, float]
@@ -39,13 +37,12 @@ class Simplifier:
         self, space: Space, reference: Mapping[str, Value], merits: Callable[[Array], Array], budget: int
     ) -> None:
         self._merits, self._budget = merits, budget
-        low, high = np.array(list(space.box.values())).T
-        self._widths = high - low
-        self._low, self._high = low - SLACK * self._widths, high + SLACK * self._widths
+        self._low, self._high = np.array(list(space.box.values())).T
+        self._widths = self._high - self._low
         self._parts = [(part, space.is_complex(name)) for name, part in space.coordinates]
         own = np.array([TAKE_PART[part](reference[name]) for name, part in space.coordinates])
         neutral = np.where(self._in_range(0 * own), 0.0, np.where(self._in_range(own), own, np.nan))
-        self._neutral = np.where(self._widths > 0, neutral, low)
+        self._neutral = np.where(self._widths > 0, neutral, self._low)
 
     def free_numbers(self, coordinates: Array) -> int:
         return len(self._groups(coordinates))

@@ -104,6 +104,10 @@ class Space:
         angles = np.angle(low + high) + np.angle(corners / (low + high))
         return float(angles.min()), float(angles.max())
 
+    def varies(self, feature: Feature) -> bool:
+        low, high = self.limits(feature)
+        return high - low > 1e-12 * max(abs(low), abs(high))
+
     def values(self, feature: Feature, samples: Samples) -> Array:
         """A feature of each sample, within its `limits`."""
         values = samples[feature.parameter]

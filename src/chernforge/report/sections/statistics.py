@@ -41,7 +41,7 @@ class _Page:
         self.results, self.found = results, results.summary["statistics"]
         self.column = self.found["label"]
         self.tally = Tally.from_arrays(results.files("statistics").read_arrays(TALLY_FILE))
-        self.rows = [row for row in importance(self.tally) if row.parameter in self.tally.space.varied]
+        self.rows = [row for row in importance(self.tally) if self.tally.space.varies(row.feature)]
         scored = dict.fromkeys(row.label for row in self.rows)
         self.labels = sorted(scored, key=lambda label: -self.tally[label].count)[:_MOST_CLASSES]
 
@@ -88,7 +88,7 @@ class _Page:
         labels = [label for label in self.labels if self.tally[label].count >= _FEWEST_FOR_PAIRS][:2]
         space = self.tally.space
         leading = dict.fromkeys(row.feature for row in ranked(self.rows) if row.label in labels)
-        chosen = [feature for feature in leading if feature in space.box and np.ptp(space.box[feature])]
+        chosen = [feature for feature in leading if feature in space.box]
         if len(chosen) < 2:
             return
         features = sorted(chosen[:_MOST_PAIRED], key=space.coordinates.index)
