@@ -18,4 +18,9 @@ def require_device(name: str) -> None:
     from numba import cuda
 
     if not cuda.is_available():
-        raise InputError("there is no CUDA card here, or no NVIDIA driver for it: use the device cpu")
+        raise InputError(
+            "CUDA is not available here: it needs an NVIDIA card, its driver and chernforge[gpu]; "
+            "use the device cpu"
+        )
+    if not cuda.config.ENABLE_CUDASIM:
+        require_extra("gpu", "cupy")

@@ -60,7 +60,7 @@ def test_diagonalization_resumes_with_other_threads(tmp_path, monkeypatch, snaps
 
     study = line(12, where="m < 0.2 or m > 0.6")
     run(study, tmp_path / "whole", threads=2)
-    monkeypatch.setattr(workspace, "batch_size", lambda space, threads: 3)
+    monkeypatch.setattr(workspace, "batch_size", lambda *arguments: 3)
     with monkeypatch.context() as interrupted, pytest.raises(KeyboardInterrupt):
         interrupted.setattr(Files, "write_bytes", write)
         run(study, tmp_path / "out", threads=1)

@@ -37,7 +37,7 @@ def test_threads_and_chunks_change_nothing(cloud, tmp_path, monkeypatch):
 
 
 def test_a_sample_that_fails_is_stored_as_undetermined(cloud, tmp_path, monkeypatch):
-    def fragile(model, samples, settings, real=topology.label_topology):
+    def fragile(model, samples, settings, device, real=topology.label_topology):
         if (samples["m"] == 0.25).any():
             raise FloatingPointError("no luck")
         return real(model, samples, settings)

@@ -1,7 +1,7 @@
 """How a job shares out memory between tables, Lanczos vectors and eigenvectors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import ceil
 from typing import Any
@@ -22,6 +22,8 @@ LARGE_DIMENSION = 200_000
 _MOST_STORED_BYTES = 2 * 10**9
 _MOST_SHARED_BYTES = 10**9
 _PROGRAM_BYTES = 3 * 10**8
+CARD_LANES = 32
+"""A warp's worth of Hamiltonians, whose threads then read and write neighbouring addresses."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,17 @@ def share_out(
     keeps_tables = table_bytes(space) <= 0.8 * spare
     spare -= int(table_bytes(space)) * keeps_tables
     lanczos = min(spare, max(_MOST_STORED_BYTES, 200 * vector))
-    return Budget(
+    budget = Budget(
         jobs, inner, keeps_tables, lanczos if lanczos >= 30 * vector else 0, keeps_vectors, **options
     )
+    return budget if budget.device == "cpu" else _on_card(budget, space, levels)
+
+
+def lanes_for(sector: Sector, budget: Budget) -> int:
+    """The most Hamiltonians that one run takes."""
+    if sector.dimension > LARGE_DIMENSION:
+        return 1
+    return LANES if budget.device == "cpu" else CARD_LANES
 
 
 def batch_size(space: Space, threads: int, device: str = "cpu") -> int:
@@ -83,6 +93,10 @@ def batch_size(space: Space, threads: int, device: str = "cpu") -> int:
     vector = vector_bytes(space)
     if vector > 16 * LARGE_DIMENSION:
         return 1
+    if device != "cpu":
+        # Only if the threads all fit with full storage, as each may then draw up a budget of its own.
+        needed = _card_bytes(space, 8 * CARD_LANES) + _card_storage(space)
+        return 2 * CARD_LANES if needed * threads < min(_card_memory(), 0.7 * available_memory()) else LANES
     return 2 * LANES if 2000 * vector * threads < 0.3 * available_memory() else LANES
 
 
@@ -101,7 +115,42 @@ def tables_for(sector: Sector, budget: Budget) -> Tables:
 
 
 def operator_for(tables: Tables, matrices: Sequence[Array], dtype: Any, budget: Budget) -> Operator:
-    return Operator(tables, matrices, dtype, budget.threads)
+    if budget.device == "cpu":
+        return Operator(tables, matrices, dtype, budget.threads)
+    from chernforge.manybody.cuda_operator import CudaOperator
+
+    return CudaOperator(tables, matrices, dtype)
+
+
+def _on_card(budget: Budget, space: Space, levels: int) -> Budget:
+    """The host's `budget` for a card, which needs no tables and holds the Lanczos vectors itself."""
+    needed, free = _card_bytes(space, min(levels, vector_bytes(space) // 16)), _card_memory()
+    if needed > free:
+        raise InputError(
+            f"a sector of about {vector_bytes(space) // 16:.3g} states needs about {needed / 1e9:.3g} GB "
+            f"on the card, and {free / 1e9:.3g} GB is available there"
+        )
+    jobs = min(budget.jobs, free // needed)
+    return replace(
+        budget, jobs=jobs, keeps_tables=False, lanczos=min(free // jobs - needed, _card_storage(space))
+    )
+
+
+def _card_bytes(space: Space, levels: int) -> int:
+    """Beyond the CPU's needs, a card holds the sums of a product and a vector on its way in or out."""
+    return least_bytes(space, levels) + 2 * vector_bytes(space)
+
+
+def _card_storage(space: Space) -> int:
+    """Room for 300 Lanczos steps: of one lane in double precision, or of all lanes in single."""
+    vector = vector_bytes(space)
+    return 300 * vector * (1 if vector > 16 * LARGE_DIMENSION else CARD_LANES // 2)
+
+
+def _card_memory() -> int:
+    from chernforge.cuda_runtime import card_memory
+
+    return int(0.85 * card_memory())
 
 
 @lru_cache(maxsize=2)

@@ -126,7 +126,7 @@ def _many_body(
 
     assert job.study.manybody is not None
     space = space_of(job.study.model, job.study.manybody).smaller_picture()
-    batch = batch_size(space, threads if workers.is_local else 1)
+    batch = batch_size(space, threads, job.device) if workers.is_local else batch_size(space, 1)
     if workers.is_local and (batch <= LANES or sum(map(len, missing)) <= LANES * threads):
         # Memory is short or the samples are few, so the labeller shares out the threads itself.
         for numbers in _cut(missing, lambda left: batch * threads if batch > 1 else 1):

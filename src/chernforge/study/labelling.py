@@ -37,7 +37,7 @@ def single_particle(study: Study, samples: Samples, device: str = "cpu") -> Colu
 
     numbers = ["chern", *(["z2"] if settings.z2 else [])]
     columns = _isolating_failures(
-        lambda some: label_topology(study.model, some, settings, **on_device(device)),
+        lambda some: label_topology(study.model, some, settings, device),
         samples,
         lambda reason: {
             **{name: np.full(1, np.nan, np.float32) for name in numbers},
@@ -45,6 +45,7 @@ def single_particle(study: Study, samples: Samples, device: str = "cpu") -> Colu
             "status": _one("undetermined"),
             "reason": _one(reason),
         },
+        device,
     )
     return columns if study.where is None else _with_selection(study, samples, columns)
 
@@ -55,9 +56,10 @@ def many_body(study: Study, samples: Samples, threads: int, device: str = "cpu")
     settings = study.manybody
     assert settings is not None
     return _isolating_failures(
-        lambda some: label_manybody(study.model, some, settings, threads, **on_device(device)),
+        lambda some: label_manybody(study.model, some, settings, threads, device),
         samples,
         _failed_many_body,
+        device,
     )
 
 
@@ -92,22 +94,24 @@ def _with_selection(study: Study, samples: Samples, columns: Columns) -> Columns
 
 
 def _isolating_failures(
-    labeller: Callable[[Samples], Columns], samples: Samples, failed: Callable[[str], Columns]
+    labeller: Callable[[Samples], Columns],
+    samples: Samples,
+    failed: Callable[[str], Columns],
+    device: str = "cpu",
 ) -> Columns:
     """`labeller(samples)`; a sample that makes it raise is found by halving, and gets `failed(reason)`."""
     count = sample_count(samples)
     try:
         return labeller(samples)
     except SAMPLE_FAULTS as error:
+        # A card that is missing or fails raises the same types, and must not be stored as a sample's label.
+        if device != "cpu":
+            raise
         if count == 1:
             return failed(f"{type(error).__name__}: {error}"[:300])
     halves = (slice(count // 2), slice(count // 2, count))
     pieces = [(rows, _isolating_failures(labeller, take_samples(samples, rows), failed)) for rows in halves]
     return assemble(pieces, count)
-
-
-def on_device(device: str) -> dict[str, Any]:
-    return {} if device == "cpu" else {"device": device}
 
 
 def _one(text: str) -> Coded:

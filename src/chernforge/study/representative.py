@@ -89,7 +89,7 @@ def _spectra(study: Study, model: Model, threads: int, device: str) -> dict[str,
         key: value for key, value in study.manybody if key in study.manybody.model_fields_set - {"where"}
     }
     try:
-        result = diagonalize(model, threads=threads, **labelling.on_device(device), **settings)
+        result = diagonalize(model, threads=threads, device=device, **settings)
     except labelling.SAMPLE_FAULTS:
         return {}
     return {

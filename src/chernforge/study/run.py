@@ -7,7 +7,8 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from chernforge.errors import InputError, require_extra
+from chernforge.cuda import DEVICES, require_device
+from chernforge.errors import InputError
 from chernforge.files import Files
 from chernforge.resources import available_cores
 from chernforge.store.folder import check_folder, check_space, claim, describe_size, new_manifest
@@ -42,10 +43,11 @@ def run(
     """
     study = study if isinstance(study, Study) else read_study(study)
     threads = available_cores() if threads is None else threads
-    if threads < 1 or device not in ("cpu", "cuda"):
+    if threads < 1 or device not in DEVICES:
         raise InputError("threads must be 1 or more, and the device 'cpu' or 'cuda'")
-    if device == "cuda" and scheduler is None:
-        require_extra("gpu", "cupy")
+    # With a scheduler the cards are the workers', and this machine may have none.
+    own_device = device if scheduler is None else "cpu"
+    require_device(own_device)
     folder = Path(out).expanduser()
     manifest = new_manifest(
         study.title, study.model.document(), study.tables(), study.plan.names, study.plan.count
@@ -61,7 +63,7 @@ def run(
         with shown(quiet) as progress:
             with threadpool_limits(1):
                 fill(study, files, workers, threads, device, progress)
-            return _conclude(study, files, threads, device, progress)
+            return _conclude(study, files, threads, own_device, progress)
 
 
 def _bytes_to_come(study: Study, folder: Path) -> int:

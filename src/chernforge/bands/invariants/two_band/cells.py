@@ -1,5 +1,6 @@
 """Settling and quartering the cells of the two-band proof, on the CPU and on a card alike."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -80,7 +81,7 @@ def normalise(series: Array, sample: int, cells: Array, width: int, height: int,
             terms[r, n] = series[sample, 6 * r + n] * scale
         a, b = (terms[r, 0], terms[r, 1], terms[r, 2]), (terms[r, 3], terms[r, 4], terms[r, 5])
         mean, half = (dot(a, a) + dot(b, b)) / 2, (dot(a, a) - dot(b, b)) / 2
-        amplitude = np.sqrt(mean + np.sqrt(half**2 + dot(a, b) ** 2))
+        amplitude = math.sqrt(mean + math.sqrt(half**2 + dot(a, b) ** 2))
         error += amplitude * ((cells[r, 0] * width) ** 2 + (cells[r, 1] * height) ** 2)
     return error * (2 * np.pi / FINEST) ** 2 / 8
 
