@@ -36,6 +36,7 @@ def test_tables_for_people(command):
 def test_z2(command):
     result = command("z2", "kane_mele", "--occupied", 2, "--set", "m=1", "--json").json
     assert (result["z2"], result["status"], result["time_reversal_error"]) == (0, "certified", 0)
+    assert command("z2", "kane_mele", "--json").json["occupied"] == 2
 
 
 @pytest.mark.parametrize("name", ["haldane", "tmote2"])

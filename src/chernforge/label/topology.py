@@ -11,8 +11,8 @@ from chernforge.bands.invariants.gaps import GAP_NAMES, SIGN_ONLY, band_gaps
 from chernforge.bands.invariants.harmonics import Family, family_of
 from chernforge.bands.invariants.outcomes import VERDICTS, Outcome
 from chernforge.bands.invariants.selection import chosen_bands, on_plane
-from chernforge.bands.invariants.time_reversal import MOST_BROKEN, find_time_reversal
-from chernforge.bands.invariants.z2 import kramers_splitting, z2_invariants
+from chernforge.bands.invariants.time_reversal import MOST_BROKEN, find_time_reversal, kramers_splitting
+from chernforge.bands.invariants.z2 import z2_invariants
 from chernforge.bands.topology import STATUSES, Z2, Topology
 from chernforge.cuda import require_device
 from chernforge.errors import InputError

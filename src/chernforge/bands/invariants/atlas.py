@@ -7,7 +7,7 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.bands.invariants.harmonics import Family, Harmonics
 from chernforge.bands.invariants.outcomes import Outcome
-from chernforge.bands.invariants.patches import Patches, Surveyor, first_mesh
+from chernforge.bands.invariants.patches import MOST_SMALL, Patches, Surveyor, first_mesh
 from chernforge.bands.invariants.touching import bands_touch
 
 FRAME_BYTES = 2**28
@@ -15,7 +15,7 @@ FRAME_BYTES = 2**28
 MOST_FRAME_BYTES = 2**30
 """No single sample may keep more, whatever its budget."""
 DEEPEST = 36
-HUNT_EVERY = 6
+HUNT_EVERY = 7
 CROWDED = 2000
 """A touching is hunted every few levels, and when this many patches are open, as along a nodal line."""
 ROUNDING = 1e-13
@@ -31,9 +31,9 @@ class Atlas:
     """
 
     children: Array
-    """(nodes,): the first of a node's four quarters, or for a leaf -1 less the number of its frame."""
+    """(nodes,): the first of a node's four quarters, or -1 for a leaf."""
     frames: Array
-    """(leaves, states, orbitals)"""
+    """(nodes, states, orbitals)"""
     outcome: Array
 
 
@@ -43,8 +43,9 @@ def batches(family: Family, count: int, budget: int) -> list[slice]:
 
 
 def proof_mesh(family: Family) -> tuple[int, int]:
-    """The first mesh, finer for more orbitals since their gaps are smaller."""
-    return first_mesh(family.reach, min(max(2 * family.orbitals - 2, 6), 14))
+    """The first mesh, finer for more orbitals since their gaps are smaller, until patches become dear."""
+    side = min(max(2 * family.orbitals, 6), 16) if family.orbitals <= MOST_SMALL else 8
+    return first_mesh(family.reach, side)
 
 
 def smaller_side(cut: int, orbitals: int) -> range:
@@ -64,10 +65,12 @@ def cover(
     budget = min(budget, MOST_FRAME_BYTES // (16 * len(states) * harmonics.orbitals))
     outcome = np.full(count, Outcome.PROVED, dtype=np.int8)
     spent = np.bincount(patches.sample, minlength=count)
-    children, frames, nodes, leaves = [], [], 0, 0
+    # Only the pages that are written take up memory.
+    frames = np.empty((len(patches) + count * budget, len(states), harmonics.orbitals), dtype=complex)
+    children, nodes = [], 0
     survey = Surveyor(harmonics, (cut,), states, swing)
     for depth in range(1, DEEPEST + 1):
-        found = survey(patches)
+        found = survey(patches, frames[nodes : nodes + len(patches)])
         settled = found.bounds[:, 0, 0] > margin[patches.sample]
         wanted = 4 * np.bincount(patches.sample[~settled], minlength=count)
         spent += wanted
@@ -87,12 +90,10 @@ def cover(
             outcome[samples[bands_touch(harmonics[samples], cut, centres)]] = Outcome.TOUCHING
         split = ~settled & (outcome[patches.sample] == Outcome.PROVED)
         nodes += len(patches)
-        children.append(np.where(split, nodes + 4 * (np.cumsum(split) - 1), -leaves - np.cumsum(settled)))
-        frames.append(np.compress(settled, found.frames, axis=0))
-        leaves += len(frames[-1])
+        children.append(np.where(split, nodes + 4 * (np.cumsum(split) - 1), -1))
         if not len(patches := patches.quarters(split)):
             break
-    return Atlas(np.concatenate(children), np.concatenate(frames), outcome)
+    return Atlas(np.concatenate(children), frames[:nodes], outcome)
 
 
 def _least(patches: Patches, gaps: Array, chosen: Array) -> tuple[Array, Array]:

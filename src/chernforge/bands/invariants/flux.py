@@ -15,7 +15,7 @@ from chernforge.bands.invariants.compiled import inline, inline_fast
 def faces_of(children: Array, roots: Array) -> tuple[Array, Array, Array]:
     """The faces of the trees whose root nodes are `roots`, (samples, rows, columns) on a torus.
 
-    Returns each face's sample, its frames (faces, 4) to the south-west, south-east, north-west and
+    Returns each face's sample, its leaves (faces, 4) to the south-west, south-east, north-west and
     north-east (at a T-junction two are the same), and its place (faces, 2) in units of the roots.
     """
     return _faces(children, np.ascontiguousarray(roots))
@@ -44,7 +44,7 @@ def _faces(children: Array, roots: Array) -> tuple[Array, Array, Array]:
             elif (sw != se or nw != ne) and (sw != nw or se != ne):
                 owner[count], places[count, 0], places[count, 1] = sample, x, y
                 for corner, node in enumerate((sw, se, nw, ne)):
-                    faces[count, corner] = -1 - children[node]
+                    faces[count, corner] = node
                 count += 1
     return owner[:count], faces[:count], places[:count]
 
@@ -120,8 +120,9 @@ def _link(frames: Array, a: int, b: int, matrix: Array) -> complex:
             matrix[i, j] = complex(re, im)
     determinant = 1.0 + 0j
     for i in range(states):
-        pivot, largest = i, 1e-300
-        for row in range(i, states):
+        pivot, largest = i, _square(matrix[i, i]) + 1e-300
+        # Neighbouring frames are mostly in the same order, so the diagonal usually serves.
+        for row in range(i + 1, states if largest < 0.1 else 0):
             size = _square(matrix[row, i])
             if size > largest:
                 pivot, largest = row, size

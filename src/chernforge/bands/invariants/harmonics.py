@@ -79,24 +79,25 @@ class Harmonics:
     def envelopes(self) -> Array:
         """For each R, a matrix above +-(T exp(i phi) + h.c.) at any phi, for the traceless part T of T_R.
 
-        T D^-1 T^dagger + D is one for any positive D. The norms of T's columns make it exact for single
-        bonds, and the mean with the same for T^dagger evens it out.
+        T D^-1 T^dagger + D is one for any positive D, and D = |T| is the best. One Newton step towards that
+        root, from the norms of T's rows and columns, comes close, and is exact for single bonds.
         """
         identity = np.eye(self.orbitals)
-        traceless = self.matrices - self.mean_hoppings[..., None, None] * identity
-        envelopes = np.zeros_like(traceless)
-        for hopping in (traceless, adjoint(traceless)):
-            norms = np.linalg.norm(hopping, axis=-2, keepdims=True) + 1e-100
-            envelopes += (hopping / norms) @ adjoint(hopping) + norms * identity
-        return envelopes / 2
+        hopping = self.matrices - self.mean_hoppings[..., None, None] * identity
+        squares = hopping.real**2 + hopping.imag**2
+        floor = 1e-4 * np.sqrt(squares.max(axis=(-2, -1)))[..., None, None] + 1e-100
+        rows, columns = (np.sqrt(squares.sum(axis=axis, keepdims=True)) + floor for axis in (-1, -2))
+        root = (adjoint(hopping) @ (hopping / rows) + columns * identity) / 2
+        return (hopping @ np.linalg.solve(root, adjoint(hopping)) + root) * (1 + 1e-6)
 
     @cached_property
     def waves(self) -> Array:
         """The matrices that go with each cosine and each sine, (samples, cells, 2, orbitals, orbitals)."""
+        waves = np.empty((*self.matrices.shape[:2], 2, self.orbitals, self.orbitals), dtype=complex)
         partners = adjoint(self.matrices)
-        return np.ascontiguousarray(
-            np.stack([self.matrices + partners, 1j * (self.matrices - partners)], axis=2)
-        )
+        np.add(self.matrices, partners, out=waves[:, :, 0])
+        np.multiply(self.matrices - partners, 1j, out=waves[:, :, 1])
+        return waves
 
     def joined(self, other: "Harmonics") -> "Harmonics":
         """The sum of two series, with their terms kept apart."""
@@ -109,14 +110,9 @@ class Harmonics:
 
     def series(self, factors: Array) -> Array:
         """sum_R (factors_R T_R + h.c.), for complex factors (samples or 1, points, cells)."""
-        return sum_waves(factors, self.waves)
-
-
-def sum_waves(factors: Array, waves: Array) -> Array:
-    """`Harmonics.series` as one real matrix product."""
-    samples, cells, _, size, _ = waves.shape
-    sums = np.ascontiguousarray(factors).view(float) @ waves.view(float).reshape(samples, 2 * cells, -1)
-    return sums.view(complex).reshape(samples, -1, size, size)
+        half = factors @ self.matrices.reshape(len(self), len(self.cells), -1)
+        half = half.reshape(len(self), -1, self.orbitals, self.orbitals)
+        return half + adjoint(half)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +143,7 @@ class Family:
         values = coefficients[:, self.term] * self.weight
         np.conjugate(values, out=values, where=self.conjugated)
         flat = np.zeros((len(values), self.entries), dtype=complex)
-        np.add.at(flat, (slice(None), self.slot), values)
+        np.add.at(flat.T, self.slot, values.T)
         matrices = flat.reshape(len(values), len(self.cells), self.orbitals, self.orbitals)
         matrices[:, 0] = (matrices[:, 0] + adjoint(matrices[:, 0])) / 2
         return matrices

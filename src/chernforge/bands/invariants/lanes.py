@@ -164,26 +164,31 @@ def _mix(work: Array, first: int, second: int, c: Real, s: Complex) -> None:
 
 @inner
 def change_basis(work: Array, matrix: int, vectors: int, scratch: int, n: int, low: int, high: int) -> None:
-    """Replace the upper triangle of `matrix` by <i|matrix|j>, but for rows under `low` from column `high`."""
-    zero = constant(0.0)
-    # Two columns at a time share their loads.
-    for j in range(0, n, 2):
-        other = min(j + 1, n - 1)
-        for row in range(n):
-            first = second = (zero, zero)
-            for k in range(n):
-                entry = get(work, matrix + row * n + k)
-                first = add_product(first, entry, get(work, vectors + j * n + k))
-                second = add_product(second, entry, get(work, vectors + other * n + k))
-            put(work, scratch + j * n + row, first)
-            put(work, scratch + other * n + row, second)
+    """From the transpose of a Hermitian M in `matrix`, put <i|M|j> in its upper triangle.
+
+    Rows under `low` are left out from column `high` on.
+    """
+    for row in range(n):
+        _overlaps(work, matrix + row * n, vectors, n, 0, n, scratch + row, n)
     for i in range(n):
-        for j in range(i, high if i < low else n):
-            total = (zero, zero)
-            for k in range(n):
-                left, right = get(work, vectors + i * n + k), get(work, scratch + j * n + k)
-                total = add_conjugate_product(total, left, right)
-            put(work, matrix + i * n + j, total)
+        _overlaps(work, scratch + i * n, vectors, n, i, high if i < low else n, matrix + i * n, 1)
+
+
+@inline
+def _overlaps(
+    work: Array, bra: int, kets: int, n: int, first: int, stop: int, target: int, stride: int
+) -> None:
+    """Put <bra|ket j> in slot `target + j stride`, for j from `first` to `stop`; two kets share each load."""
+    zero = constant(0.0)
+    for j in range(first, stop, 2):
+        other = min(j + 1, stop - 1)
+        one = two = (zero, zero)
+        for k in range(n):
+            entry = get(work, bra + k)
+            one = add_conjugate_product(one, entry, get(work, kets + j * n + k))
+            two = add_conjugate_product(two, entry, get(work, kets + other * n + k))
+        put(work, target + j * stride, one)
+        put(work, target + other * stride, two)
 
 
 @inline

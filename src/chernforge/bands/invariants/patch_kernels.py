@@ -25,7 +25,7 @@ from chernforge.simd import maximum, store
 
 FRESH_START = 32
 """A patch starts from its neighbour's eigenvectors, but not for so long that rounding builds up."""
-PROOF_SLACK = 0.03
+PROOF_SLACK = 0.1
 """A proof holds for any frame, so H0 is diagonalized only roughly."""
 
 
@@ -51,10 +51,9 @@ def survey_small(
     cursor, patch = np.zeros(3, np.int64), np.zeros(LANES, np.int64)
     while deal(work, spare, sample, centre, cursor, patch):
         _sum_series(work, spare, cells, factors, waves, envelope, sample[patch[0]])
-        if cursor[2] % FRESH_START:
-            change_basis(work, 0, vectors, scratch, n, 0, n)
-        else:
+        if cursor[2] % FRESH_START == 0:
             set_identity(work, vectors, n)
+        change_basis(work, 0, vectors, scratch, n, 0, n)
         diagonalize(work, 0, vectors, n, cuts[0], PROOF_SLACK if frames.shape[1] else 0.0)
         for term in range(1, terms):
             change_basis(work, term * n * n, vectors, scratch, n, cuts[0], cuts[-1])
@@ -69,25 +68,29 @@ def survey_small(
 
 
 @njit(cache=True, nogil=True)
-def bound_large(matrices: Array, corners: Array, cuts: Array, bounds: Array, patch: Array) -> None:
-    """Bound up to `LANES` patches whose terms, (terms, patches, n, n), are in the basis of H0."""
-    terms, n = len(matrices), matrices.shape[2]
-    work = workspace((terms + 2) * n * n + 1)
-    for term in range(terms):
+def bound_large(levels: Array, others: Array, corners: Array, cuts: Array, bounds: Array) -> None:
+    """Bound patches from the `levels` of H0 and the `others` of their terms, (terms, patches, n, n)."""
+    count, n = levels.shape
+    work = workspace((len(others) + 3) * n * n + 1)
+    for start in range(0, count, LANES):
+        patch = np.arange(start, min(start + LANES, count))
         for i in range(n):
-            for j in range(i, n):
-                at = SLOT * ((term * n + i) * n + j)
-                for lane in range(len(patch)):
-                    entry = matrices[term, lane, i, j]
-                    work[at + lane], work[at + LANES + lane] = entry.real, entry.imag
-    _bound(work, n, corners, cuts, bounds, patch)
+            for lane in range(len(patch)):
+                work[SLOT * i * (n + 1) + lane] = levels[start + lane, i]
+            for term in range(len(others)):
+                for j in range(i, cuts[-1] if i < cuts[0] else n):
+                    at = SLOT * (((term + 1) * n + i) * n + j)
+                    for lane in range(len(patch)):
+                        entry = others[term, start + lane, i, j]
+                        work[at + lane], work[at + LANES + lane] = entry.real, entry.imag
+        _bound(work, n, corners, cuts, bounds, patch)
 
 
 @inline
 def _sum_series(
     work: Array, spare: int, cells: Array, factors: Array, waves: Array, envelope: Array, sample: int
 ) -> None:
-    """Fill the terms at the momenta in slot `spare`, using the slots after it for the waves' weights."""
+    """Fill the terms' transposes at the momenta in slot `spare`; the slots after it take the weights."""
     n, zero, (x, y) = envelope.shape[1], constant(0.0), get(work, spare)
     for r in range(len(cells)):
         wave = phase(x * constant(1.0 * cells[r, 0]) + y * constant(1.0 * cells[r, 1]))
@@ -101,13 +104,14 @@ def _sum_series(
                     re, im = constant(envelope[sample, i, j].real), constant(envelope[sample, i, j].imag)
                 else:
                     re = im = zero
-                    for r in range(len(cells)):
+                    # R = 0 has no slope.
+                    for r in range(1 if term else 0, len(cells)):
                         cosine, sine = get(work, spare + 1 + term * len(cells) + r)
                         even, odd = waves[sample, r, 0, i, j], waves[sample, r, 1, i, j]
-                        re = re + (cosine * constant(even.real) + sine * constant(odd.real))
-                        im = im + (cosine * constant(even.imag) + sine * constant(odd.imag))
-                put(work, (term * n + j) * n + i, (re, zero - im))
-                put(work, (term * n + i) * n + j, (re, im))
+                        re = re + cosine * constant(even.real) + sine * constant(odd.real)
+                        im = im + cosine * constant(even.imag) + sine * constant(odd.imag)
+                put(work, (term * n + i) * n + j, (re, zero - im))
+                put(work, (term * n + j) * n + i, (re, im))
 
 
 @inner

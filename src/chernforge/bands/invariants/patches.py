@@ -7,7 +7,7 @@ of the upper block. Both bounds are convex in H, so they are at their worst in a
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -15,13 +15,14 @@ import numpy as np
 from numba import njit
 
 from chernforge.arrays import Array
-from chernforge.bands.invariants.harmonics import Harmonics, adjoint, sum_waves
-from chernforge.bands.invariants.lanes import LANES
+from chernforge.bands.invariants.harmonics import Harmonics, adjoint
 from chernforge.bands.invariants.patch_kernels import bound_large, survey_small
 from chernforge.bands.invariants.two_band.survey import survey_two_bands
 
 MOST_SMALL = 16
 """Up to this many orbitals, Jacobi's method in SIMD lanes beats LAPACK."""
+LARGE_BATCH = 16
+SINGLE_ROUNDING = 3e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,8 @@ class Patches:
     def quarters(self, chosen: Array) -> "Patches":
         """The south-west, south-east, north-west and north-east quarters of the patches in a mask."""
         half_width = self.half_width / 2
-        return Patches(*_quarters(self.sample, self.centre, np.flatnonzero(chosen), half_width), half_width)
+        sample, centre = _quarters(self.sample, self.centre, np.flatnonzero(chosen), half_width)
+        return Patches(sample, centre, half_width)
 
 
 @njit(cache=True, nogil=True)
@@ -97,7 +99,8 @@ class Surveyor:
         self.has_swing = swing is not None
         self.parts = harmonics if swing is None else harmonics.joined(swing)
 
-    def __call__(self, patches: Patches) -> Survey:
+    def __call__(self, patches: Patches, frames: Array | None = None) -> Survey:
+        """Survey `patches`, writing their frames into `frames` if it is given."""
         parts, size, count = self.parts, self.parts.orbitals, len(patches)
         turns = 2 * np.pi * self.harmonics.cells * patches.half_width
         factors, error, corners = _bilinear_model(turns.tobytes(), not self.states, self.has_swing)
@@ -105,7 +108,7 @@ class Surveyor:
             levels=np.empty((count, size)),
             bounds=np.empty((count, len(self.cuts), 3)),
             drift=parts.mean_amplitudes @ error,
-            frames=np.empty((count, len(self.states), size), dtype=complex),
+            frames=np.empty((count, len(self.states), size), dtype=complex) if frames is None else frames,
         )
         series = (patches.sample, patches.centre, parts.cells, factors)
         if size == 2 and not self.states:
@@ -117,31 +120,47 @@ class Surveyor:
             survey_small(*series, parts.waves, envelope, *wanted, *found[:2], found.frames)
             return found
         for sample, first, number in zip(*np.unique(patches.sample, True, return_counts=True), strict=True):
-            for start in range(first, first + number, LANES):
-                part = np.arange(start, min(start + LANES, first + number))
+            for start in range(first, first + number, LARGE_BATCH):
+                part = slice(start, min(start + LARGE_BATCH, first + number))
                 weights = factors[:, None] * parts.phases(patches.centre[part])
-                matrices = self._diagonalized(sample, weights, envelope[sample], found, part)
-                bound_large(matrices, corners, self.cuts, found.bounds, part)
+                levels, vectors, terms = self._by_lapack(sample, weights, envelope[sample])
+                found.levels[part], found.frames[part] = levels, vectors[..., self.states].swapaxes(1, 2)
+                bound_large(levels, terms, corners, self.cuts, found.bounds[part])
         return found
 
-    def _diagonalized(
-        self, sample: int, weights: Array, envelope: Array, found: Survey, part: Array
-    ) -> Array:
-        """The terms of some patches in the basis of H0, by LAPACK. Fills in their levels and frames."""
-        size, waves = self.parts.orbitals, self.parts.waves[sample : sample + 1]
-        terms = sum_waves(weights.reshape(1, -1, weights.shape[-1]), waves).reshape(
-            len(weights), -1, size, size
-        )
-        levels, vectors = np.linalg.eigh(terms[0])
-        found.levels[part], found.frames[part] = levels, vectors[..., self.states].swapaxes(1, 2)
-        matrices = np.zeros((len(terms) + 1, *terms.shape[1:]), dtype=complex)
-        matrices[0, :, range(size), range(size)] = levels.T
-        bras, low, high = adjoint(vectors), self.cuts[0], self.cuts[-1]
-        for matrix, term in zip(matrices[1:], (*terms[1:], envelope), strict=True):
-            kets = term @ vectors
-            np.matmul(bras[:, :low], kets[..., :high], out=matrix[:, :low, :high])
-            np.matmul(bras[:, low:], kets[..., low:], out=matrix[:, low:, low:])
-        return matrices
+    def _by_lapack(self, sample: int, weights: Array, envelope: Array) -> tuple[Array, Array, Array]:
+        """The levels and eigenvectors of H0, and in their basis the diagonal blocks of the other terms.
+
+        Those terms are small corrections, so single precision serves, with its rounding added to E.
+        """
+        size, low, high, cells = len(envelope), self.cuts[0], self.cuts[-1], len(self.harmonics.cells)
+        centre = _sum_waves(weights[0, :, :cells], self.parts.waves[sample, :cells])
+        levels, vectors = np.linalg.eigh(centre)
+        waves, norms = self._single_waves
+        magnitude = np.abs(weights[1:, 0]).sum(axis=0) @ norms[sample] + np.linalg.norm(envelope)
+        rounding = SINGLE_ROUNDING * (size**1.5 + len(norms[sample])) * magnitude
+        kets = vectors.astype(np.complex64)
+        bras, terms = adjoint(kets), np.zeros((len(weights), *kets.shape), dtype=np.complex64)
+        corrections = _sum_waves(weights[1:].astype(np.complex64), waves[sample])
+        widened = (envelope + rounding * np.eye(size)).astype(np.complex64)
+        for term, correction in zip(terms, (*corrections, widened), strict=True):
+            images = correction @ kets
+            np.matmul(bras[:, :low], images[..., :high], out=term[:, :low, :high])
+            np.matmul(bras[:, low:], images[..., low:], out=term[:, low:, low:])
+        return levels, vectors, terms
+
+    @cached_property
+    def _single_waves(self) -> tuple[Array, Array]:
+        """The waves in single precision, and a bound on the Frobenius norm of each harmonic."""
+        return self.parts.waves.astype(np.complex64), 3 * np.linalg.norm(self.parts.matrices, axis=(2, 3))
+
+
+def _sum_waves(factors: Array, waves: Array) -> Array:
+    """`Harmonics.series` for one sample as one real product, from complex factors (..., cells)."""
+    real = factors.real.dtype
+    rows = np.ascontiguousarray(factors).view(real).reshape(-1, 2 * len(waves))
+    sums = rows @ waves.view(real).reshape(2 * len(waves), -1)
+    return sums.view(factors.dtype).reshape(*factors.shape[:-1], *waves.shape[-2:])
 
 
 @lru_cache(maxsize=256)

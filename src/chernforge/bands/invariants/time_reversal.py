@@ -11,6 +11,7 @@ EXACT = 1e-13
 MOST_BROKEN = 0.05
 """A model that misses time reversal by more than this share of its hoppings is a magnet."""
 MOST_UNKNOWNS = 400
+INVARIANT_MOMENTA = np.array([(0, 0), (0.5, 0), (0, 0.5), (0.5, 0.5)])
 
 
 def find_time_reversal(harmonics: Harmonics) -> tuple[Array, Array]:
@@ -22,12 +23,22 @@ def find_time_reversal(harmonics: Harmonics) -> tuple[Array, Array]:
     usual = np.array([np.kron(sites, spin), np.kron(spin, sites)])
     errors = np.array([_error(harmonics, operator[None]) for operator in usual])
     operators, error = usual[errors.argmin(axis=0)], errors.min(axis=0)
-    for sample in np.flatnonzero(error > EXACT):
+    doubtful = error > EXACT
+    if (near := doubtful & (error <= MOST_BROKEN)).any():
+        # No other basis can mend split Kramers pairs.
+        doubtful[near] = kramers_splitting(harmonics[near]) < 1e-6 * harmonics.unit[near]
+    for sample in np.flatnonzero(doubtful):
         solved = _solve(harmonics.matrices[sample])
         # A basis that is nearly the usual one is taken to be it, unless another fits far better.
         if (other := _error(harmonics[sample : sample + 1], solved[None])[0]) < error[sample] / 2:
             operators[sample], error[sample] = solved, other
     return operators, error
+
+
+def kramers_splitting(harmonics: Harmonics) -> Array:
+    """The largest splitting of a Kramers pair at the four invariant momenta, in the model's units."""
+    levels = np.linalg.eigvalsh(harmonics.series(harmonics.phases(INVARIANT_MOMENTA)))
+    return (levels[..., 1::2] - levels[..., ::2]).max(axis=(1, 2)) * harmonics.unit
 
 
 def even_and_odd(harmonics: Harmonics, operators: Array) -> tuple[Harmonics, Harmonics]:

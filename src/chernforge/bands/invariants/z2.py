@@ -13,9 +13,13 @@ from chernforge.bands.invariants.flux import face_flux, faces_of, overlap, trian
 from chernforge.bands.invariants.harmonics import Family, Harmonics
 from chernforge.bands.invariants.outcomes import Outcome
 from chernforge.bands.invariants.patches import Patches
-from chernforge.bands.invariants.time_reversal import EXACT, MOST_BROKEN, even_and_odd, find_time_reversal
-
-INVARIANT_MOMENTA = np.array([(0, 0), (0.5, 0), (0, 0.5), (0.5, 0.5)])
+from chernforge.bands.invariants.time_reversal import (
+    EXACT,
+    INVARIANT_MOMENTA,
+    MOST_BROKEN,
+    even_and_odd,
+    find_time_reversal,
+)
 
 
 def z2_invariants(
@@ -40,12 +44,6 @@ def z2_invariants(
     return z2, outcome, error
 
 
-def kramers_splitting(harmonics: Harmonics) -> Array:
-    """The largest splitting of a Kramers pair at the four invariant momenta, in the model's units."""
-    levels = np.linalg.eigvalsh(harmonics.series(harmonics.phases(INVARIANT_MOMENTA)[None]))
-    return (levels[..., 1::2] - levels[..., ::2]).max(axis=(1, 2)) * harmonics.unit
-
-
 def _parity(atlas: Atlas, even: Harmonics, operators: Array, cut: int, mesh: tuple[int, int]) -> Array:
     parity, proved = np.zeros(len(even), np.int64), atlas.outcome == Outcome.PROVED
     if not proved.any():
@@ -59,7 +57,8 @@ def _parity(atlas: Atlas, even: Harmonics, operators: Array, cut: int, mesh: tup
     turns[on_path] = -2 * _link_phase(frames[faces[on_path, 2]], frames[faces[on_path, 3]])
 
     ends = np.flatnonzero(~inside & ~on_path)
-    kramers = _kramers_frames(even[sample[ends]], operators[sample[ends]], np.column_stack([x, y])[ends], cut)
+    which = np.rint(2 * x[ends] + 4 * y[ends]).astype(int)
+    kramers = _kramers_frames(even, operators, cut)[sample[ends], which]
     sw, se, nw, ne = frames[faces[ends].T]
     at_start = triangle_flux(kramers, nw, sw) - 2 * _link_phase(kramers, ne)
     at_end = triangle_flux(kramers, se, ne) - 2 * _link_phase(nw, kramers)
@@ -76,31 +75,34 @@ def _faces_of_half_zone(
 
     The other half of the zone is the time reverse of the atlas: its nodes in reverse order.
     """
-    nodes, leaves = len(atlas.children), len(atlas.frames)
-    mirrored = np.where(atlas.children < 0, atlas.children - leaves, 2 * nodes - 4 - atlas.children)
+    nodes = len(atlas.children)
+    mirrored = np.where(atlas.children < 0, -1, 2 * nodes - 4 - atlas.children)
     proved = np.flatnonzero(atlas.outcome == Outcome.PROVED)
     roots = np.arange(len(operators) * mesh[0] * mesh[1] // 2).reshape(len(operators), -1, mesh[0])[proved]
     roots = np.concatenate([roots, 2 * nodes - 1 - roots[:, ::-1, ::-1]], axis=1)
     sample, faces, places = faces_of(np.concatenate([atlas.children, mirrored[::-1]]), roots)
     kept = places[:, 1] <= mesh[1] / 2
     sample, faces = proved[sample[kept]], faces[kept]
-    face, corner = np.nonzero(faces >= leaves)
-    reversed_ = atlas.frames[faces[face, corner] - leaves].conj() @ operators[sample[face]].swapaxes(1, 2)
-    faces[face, corner] = leaves + np.arange(len(face))
+    face, corner = np.nonzero(faces >= nodes)
+    reversed_ = atlas.frames[2 * nodes - 1 - faces[face, corner]].conj() @ operators[sample[face]].swapaxes(
+        1, 2
+    )
+    faces[face, corner] = nodes + np.arange(len(face))
     return sample, faces, (places[kept] / mesh).T, np.concatenate([atlas.frames, reversed_])
 
 
-def _kramers_frames(even: Harmonics, operators: Array, k: Array, cut: int) -> Array:
-    """Frames (u, T u, v, T v, ...) at an invariant momentum of each sample. All have the same determinant."""
+def _kramers_frames(even: Harmonics, operators: Array, cut: int) -> Array:
+    """Frames (u, T u, v, T v, ...) at the invariant momenta. Any two at one momentum have overlap det = 1."""
     states = smaller_side(cut, even.orbitals)
-    remaining = np.linalg.eigh(even.series(even.phases(k)[:, None])[:, 0])[1][..., states].swapaxes(1, 2)
-    pairs = []
+    vectors = np.linalg.eigh(even.series(even.phases(INVARIANT_MOMENTA)))[1]
+    remaining, pairs = vectors[..., states].swapaxes(-1, -2), []
     for _ in range(len(states) // 2):
-        norms = np.linalg.norm(remaining, axis=2)
-        state = remaining[range(len(k)), norms.argmax(axis=1)] / norms.max(axis=1, keepdims=True)
-        pairs.append(np.stack([state, np.einsum("sij,sj->si", operators, state.conj())], axis=1))
-        remaining = remaining - remaining @ pairs[-1].conj().swapaxes(1, 2) @ pairs[-1]
-    return np.concatenate(pairs, axis=1)
+        norms = np.linalg.norm(remaining, axis=-1, keepdims=True)
+        longest = np.take_along_axis(remaining, norms.argmax(axis=-2, keepdims=True), axis=-2)
+        state = longest / norms.max(axis=-2, keepdims=True)
+        pairs.append(np.concatenate([state, state.conj() @ operators[:, None].swapaxes(-1, -2)], axis=-2))
+        remaining = remaining - overlap(remaining, pairs[-1]).conj() @ pairs[-1]
+    return np.concatenate(pairs, axis=-2)
 
 
 def _link_phase(start: Array, end: Array) -> Array:

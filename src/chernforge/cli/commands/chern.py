@@ -1,10 +1,13 @@
 """The `chern` command."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from chernforge.cli.common import JsonOption, ModelArgument, SetOption, emit, open_model
+
+if TYPE_CHECKING:
+    from chernforge.models.model import Model
 
 OccupiedOption = Annotated[
     int | None, typer.Option(min=1, help="How many bands are filled. Default: the lower half.")
@@ -27,13 +30,24 @@ def chern(
     """The Chern number of the filled bands, proved or withheld, with their gaps."""
     from chernforge.label.topology import topology
 
-    found = topology(open_model(model, assignments), occupied, band=band, plane=plane)
-    emit(vars(found), as_json, rounded_rows(found))
+    opened = open_model(model, assignments)
+    emit_invariant(topology(opened, occupied, band=band, plane=plane), opened, occupied, band, plane, as_json)
 
 
-def rounded_rows(found: object) -> list[tuple[str, object]]:
-    """A result's fields, without the digits that refinement leaves open."""
-    fields = vars(found).items()
-    return [
-        (name, f"{value:.4g}" if isinstance(value, float) else value) for name, value in fields if value != ""
-    ]
+def emit_invariant(
+    found: object, model: "Model", occupied: int | None, band: int | None, plane: str | None, as_json: bool
+) -> None:
+    """Print a result with the bands and the plane that it is for, since both have defaults."""
+    from chernforge.bands.invariants.selection import chosen_bands
+    from chernforge.models.tight_binding import TightBinding
+
+    result = dict(vars(found))
+    if band is not None:
+        result["band"] = band
+    elif isinstance(model, TightBinding):
+        result["occupied"] = len(chosen_bands(model, occupied, None))
+    if model.lattice.dimension == 3:
+        result["plane"] = plane or "k3=0"
+    # Refinement leaves the later digits open.
+    rounded = {name: f"{value:.4g}" if isinstance(value, float) else value for name, value in result.items()}
+    emit(result if as_json else rounded, as_json)

@@ -1,7 +1,7 @@
 """The `z2` command."""
 
-from chernforge.cli.commands.chern import OccupiedOption, PlaneOption, rounded_rows
-from chernforge.cli.common import JsonOption, ModelArgument, SetOption, emit, open_model
+from chernforge.cli.commands.chern import OccupiedOption, PlaneOption, emit_invariant
+from chernforge.cli.common import JsonOption, ModelArgument, SetOption, open_model
 
 
 def z2(
@@ -14,5 +14,5 @@ def z2(
     """The Z2 invariant of the filled bands, and how well time reversal holds."""
     from chernforge.label import topology
 
-    found = topology.z2(open_model(model, assignments), occupied, plane=plane)
-    emit(vars(found), as_json, rounded_rows(found))
+    opened = open_model(model, assignments)
+    emit_invariant(topology.z2(opened, occupied, plane=plane), opened, occupied, None, plane, as_json)
