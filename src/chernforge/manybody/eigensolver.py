@@ -12,13 +12,12 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.manybody import lanczos
 from chernforge.manybody.hamiltonian import Hamiltonian
-from chernforge.manybody.kernels import LANES
 from chernforge.manybody.levels import PRECISE_RESIDUAL, ROUGH_RESIDUAL, Demand, Levels, ceiling_of, demand_on
 from chernforge.manybody.operator import Tables
 from chernforge.manybody.rayleigh_ritz import solve_dense, solve_in_span
 from chernforge.manybody.recurrence import Checkpoint, Start
 from chernforge.manybody.sector import Sector
-from chernforge.manybody.workspace import LARGE_DIMENSION, Budget, operator_for, tables_for
+from chernforge.manybody.workspace import LARGE_DIMENSION, Budget, lanes_for, operator_for, tables_for
 
 _DENSE_DIMENSION = 80
 _FEWEST_LANES = 3
@@ -52,7 +51,7 @@ def meet(demands: Sequence[Demand], budget: Budget, tables: Tables | None = None
     # A run lasts as long as its slowest lane, so Hamiltonians that were equally hard before go together.
     single.sort(key=lambda demand: -_last_steps.get(demand.levels.hamiltonian, 0))
     while single and tables:
-        taken = LANES if len(single) >= _FEWEST_LANES and sector.dimension <= LARGE_DIMENSION else 1
+        taken = lanes_for(sector, budget) if len(single) >= _FEWEST_LANES else 1
         _run(single[:taken], tables, budget, double=False)
         single = single[taken:]
 
