@@ -139,7 +139,6 @@ def climb(
         while top is not before and (slope := float(np.linalg.norm(top.gradient))) > 1e-9:
             before, options = top, {"maxcor": 30, "maxls": 6, "ftol": 1e-9, "gtol": 1e-7}
             minimize(descent, top.x, (slope,), "L-BFGS-B", jac=True, bounds=bounds, options=options)
-    record.save()
 
 
 def _wall(top: Evaluation, x: Array) -> tuple[float, Array]:

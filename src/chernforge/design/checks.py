@@ -1,17 +1,21 @@
 """Labelling a candidate again, by the labeller that everything else goes through."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
 
 from chernforge.bands.geometry import quantum_geometry
 from chernforge.design.family import NO_BAND, Candidate
 from chernforge.design.job import Job
-from chernforge.design.parameter_family import ModelCandidate
+from chernforge.design.parameter_family import LEAST_SCALE, ModelCandidate, ParameterFamily
 from chernforge.label.diagonalization import diagonalize
 from chernforge.label.topology import topology
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.criteria import Criterion, gap_and_splitting
 from chernforge.manybody.spectrum import complete_lowest
 from chernforge.manybody.workspace import share_out
+from chernforge.models.parameters import write_values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,18 +49,46 @@ class BandFacts:
     trace: float | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Labelled:
+    """A point with what the labeller says of it. `faults` is empty if it is all that was asked for."""
+
+    candidate: Candidate = field(repr=False)
+    parameters: dict[str, float | str] | None
+    """As a model file holds them; None for form factors."""
+    checks: list[Check]
+    band: BandFacts | None
+    faults: list[str]
+
+
+def labelled(candidate: Candidate, checks: list[Check], target: str, chern: int) -> Labelled:
+    faults = [
+        f"on the {'' if check.seen else 'unseen '}cluster {check.cluster} the best attempt is labelled "
+        f"{check.phase} ({check.reason})"
+        for check in checks
+        if check.phase != target
+    ]
+    parameters = facts = None
+    if isinstance(candidate, ModelCandidate):
+        parameters = write_values(candidate.model.parameters)
+        with suppress(*NO_BAND):
+            facts = _band_facts(candidate)
+        faults += _band_faults(facts, candidate.family, chern)
+    return Labelled(candidate=candidate, parameters=parameters, checks=checks, band=facts, faults=faults)
+
+
 def check_on(job: Job, candidate: Candidate, cluster: Cluster, seen: bool, threads: int) -> Check:
     settings = job.on(cluster)
-    known = {"cluster": str(cluster), "particles": settings.particles, "seen": seen}
+    known: dict[str, Any] = {"cluster": str(cluster), "particles": settings.particles, "seen": seen}
     try:
         found = diagonalize(candidate.source(cluster), threads=threads, **settings.given | {"levels": 1})
     except NO_BAND as error:
-        return Check(**known, phase="undetermined", reason=str(error))  # type: ignore[arg-type]
+        return Check(**known, phase="undetermined", reason=str(error))
     size = job.manifold(cluster, candidate.chern).degeneracy
     complete_lowest({found.spectrum: size + 1}, (), share_out(job.space(cluster), size + 1, 1, threads))
     gap, splitting = gap_and_splitting(found.spectrum.lowest(size + 1), size)
     return Check(
-        **known,  # type: ignore[arg-type]
+        **known,
         phase=found.phase,
         reason=found.reason,
         gap=gap,
@@ -67,10 +99,17 @@ def check_on(job: Job, candidate: Candidate, cluster: Cluster, seen: bool, threa
     )
 
 
-def band_facts(candidate: Candidate) -> BandFacts | None:
-    """None for form factors, which come without the other bands."""
-    if not isinstance(candidate, ModelCandidate):
-        return None
+def _band_faults(facts: BandFacts | None, family: ParameterFamily, chern: int) -> Iterator[str]:
+    if facts is None or facts.chern != chern:
+        yield f"the band does not have the Chern number {chern}"
+    elif facts.isolation < family.isolation:
+        least = f"isolation = {family.isolation:g}"
+        yield f"the band gap is {facts.isolation:.3g} of the spectral width, under {least}"
+    elif facts.spectral_width < LEAST_SCALE * family.spectral_width:
+        yield "the spectral width has shrunk, which flattens the band only by weakening H(k)"
+
+
+def _band_facts(candidate: ModelCandidate) -> BandFacts:
     model, bands, plane = candidate.model, candidate.family.bands, candidate.family.projection.plane
     found, width = topology(model, band=bands[0], plane=plane), candidate.shape.sharp_spectral_width
     gap, trace = candidate.band_gap, None

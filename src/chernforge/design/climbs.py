@@ -48,10 +48,11 @@ class Climber:
         return self._climb("towards an ideal band", partial(shape_merit, weights), x, ()).x
 
     def scouted(self, starts: Mapping[str, Array]) -> Evaluation:
-        """Climb from each of `starts`, and compare all starts and ends on the job's clusters."""
+        """Climb from each of `starts`, and compare the ends and the chosen starts on the job's clusters."""
         clusters = [self.job.scout] if self.job.scout else self.job.clusters
         ends = self._each(starts, lambda name, x, threads: self.on(clusters, name, x, WIDE, threads))
-        points = {**starts, **{f"the end from {name}": end.x for name, end in zip(starts, ends, strict=True)}}
+        points = {name: x for name, x in starts.items() if not name.startswith("random")}
+        points |= {f"the end from {name}": end.x for name, end in zip(starts, ends, strict=True)}
         return best_of(
             [self.on(self.job.clusters, f"rating {name}", x, steps=1) for name, x in points.items()]
         )
@@ -95,7 +96,11 @@ class Climber:
             if steps > 1:
                 self.progress(f"design: {name}", done, steps)
 
-        climb(partial(evaluate, self.family, self.chern, merit), x, self.family.bounds, steps, record, tick)
+        objective = partial(evaluate, self.family, self.chern, merit)
+        try:
+            climb(objective, x, self.family.bounds, steps, record, tick)
+        finally:
+            record.save()
         evaluations, path = record.evaluations, accepted(record.evaluations)
         if len(evaluations) < steps:
             self.progress(f"design: {name}", len(evaluations), len(evaluations))

@@ -68,6 +68,6 @@ class Family(ABC):
     @abstractmethod
     def at(self, x: Array) -> Candidate: ...
 
-    def pruned(self, x: Array) -> Array:
+    def tidied(self, x: Array) -> Array:
         """The point that is reported for `x`."""
         return x

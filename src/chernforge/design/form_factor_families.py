@@ -61,7 +61,7 @@ class BlochFamily(Family):
 
     def __init__(self, job: Job) -> None:
         self.flat, self.layer = job.projection.flat, Layer.of(job.model, job.projection.plane)
-        self.bands = self.layer.bands(job.projection.band)
+        self.bands = job.bands
         self.coupling = Coupling.of(self.layer, job.projection.interaction)
         self._originals: dict[Cluster, BlochStates] = {}
         states, lattice = self.original(zone_mesh(self.layer)), job.lattice
@@ -167,8 +167,7 @@ class LatentFamily(Family):
             raise InputError('over = "latent" needs `vae`, the file of an autoencoder that [learn] trained')
         self.vae, self.flat = Vae.load(job.settings.vae), job.projection.flat
         self.layout = layout = self.vae.gauge.layout
-        if job.clusters != [layout.cluster] or job.settings.verify:
-            raise InputError(f"the autoencoder's form factors exist on the cluster {layout.cluster} alone")
+        self.require_own([*job.clusters, *job.settings.verify])
         if not np.allclose(*(one.vectors / np.sqrt(one.area) for one in (layout.lattice, job.lattice))):
             raise InputError("the autoencoder was trained on a lattice of another shape")
         self.own = project(job.model, layout.cluster, job.projection, transfers=layout.transfers)
@@ -178,6 +177,10 @@ class LatentFamily(Family):
 
     def at(self, x: Array) -> "LatentCandidate":
         return LatentCandidate(self, x * LATENT_UNIT)
+
+    def require_own(self, clusters: list[Cluster]) -> None:
+        if set(clusters) != {own := self.layout.cluster}:
+            raise InputError(f"the autoencoder's form factors exist on the cluster {own} alone")
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,6 +204,7 @@ class LatentCandidate(FormFactorCandidate):
         )
 
     def written(self, cluster: Cluster) -> FormFactors:
+        self.family.require_own([cluster])
         return self._physical
 
     @cached_property

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain, islice
 
 from chernforge.bands.adjoint import check_differentiable
 from chernforge.bands.layer import Layer
@@ -19,11 +20,14 @@ from chernforge.lattice.lattice import Lattice
 from chernforge.manybody.space import Space
 from chernforge.manybody.verdict import LEAST_PERIOD, is_thin
 from chernforge.models.model import Model
+from chernforge.resources import require_memory
 
 FEWEST_PARTICLES = 5
 """Of a cluster that is chosen: fewer particles or holes say little about a phase."""
 AFFORDABLE_STATES = 10**6
 """A cluster for the final check may be larger than the job's if it has no more states than this."""
+BYTES_PER_STATE = 100
+"""A climb keeps each sector's vectors at two points, and its occupations."""
 SCOUT_SAVING = 4
 """Starts are tried on a smaller cluster if that has this many times fewer states."""
 
@@ -48,6 +52,8 @@ class Job:
             )
         for cluster in (*self.clusters, *self.settings.verify):
             self.check_cluster(cluster)
+        states = sum(self.space(cluster).states() for cluster in self.clusters)
+        require_memory(BYTES_PER_STATE * states, "following the levels of every sector")
         for cluster in self.settings.verify:
             if _is_among(cluster, self.clusters):
                 raise InputError(
@@ -71,10 +77,14 @@ class Job:
     def lattice(self) -> Lattice:
         return Layer.of(self.model, self.projection.plane).model.lattice
 
+    @cached_property
+    def bands(self) -> range:
+        return Layer.of(self.model, self.projection.plane).bands(self.projection.band)
+
     @property
     def clusters(self) -> list[Cluster]:
         """Those to optimise on."""
-        return list(dict.fromkeys([self.manybody.cluster, *self.settings.clusters]))
+        return [] if self.is_shape else list(dict.fromkeys([self.manybody.cluster, *self.settings.clusters]))
 
     @cached_property
     def order(self) -> Order | None:
@@ -130,15 +140,14 @@ class Job:
                 return cluster
         return None
 
-    def unseen(self, seen: list[Cluster]) -> Cluster | None:
-        """The roundest cluster outside `seen`: of the next size if that is affordable, else the largest."""
+    def unseen(self, seen: list[Cluster]) -> list[Cluster]:
+        """Those of `verify`, or the roundest outside `seen`: a size up if affordable, else the largest."""
+        if self.settings.verify or self.settings.over == "latent":
+            return list(self.settings.verify)
         sites = self.manybody.cluster.sites
         larger = self._usable(range(sites + 1, 3 * sites), AFFORDABLE_STATES)
-        for group in (larger, self._usable(range(sites, 0, -1))):
-            for cluster in group:
-                if not _is_among(cluster, seen):
-                    return cluster
-        return None
+        choices = chain(larger, self._usable(range(sites, 0, -1)))
+        return list(islice((cluster for cluster in choices if not _is_among(cluster, seen)), 1))
 
     def _usable(self, sizes: range, most_states: float = float("inf")) -> Iterator[Cluster]:
         for sites in sizes:
@@ -163,7 +172,7 @@ class Job:
             raise InputError('order applies only to the target "cdw"')
         if settings.chern == 0 and self.needs_chern:
             raise InputError("a fractional state needs a Chern number other than 0")
-        is_plain = len(Layer.of(self.model, projection.plane).bands(projection.band)) == 1
+        is_plain = len(self.bands) == 1
         if settings.target == "trace" and not is_plain:
             raise InputError("the trace condition needs a single band")
         if settings.over != "parameters" and not (

@@ -34,8 +34,6 @@ LEAST_SCALE = 0.9
 STIFFNESS = 20.0
 TETHER = 0.01
 """A flat band does not depend on the scale of H(k), which would drift upwards without this weak pull."""
-SMOOTHING = 0.01
-"""Over the starting spectral width: the width of smooth extremes over the zone."""
 
 
 class ParameterFamily(Family):
@@ -43,20 +41,20 @@ class ParameterFamily(Family):
         self.projection, self.bands = projection, Layer.of(model, projection.plane).bands(projection.band)
         self.variables = Variables(model, settings, projection)
         self.start, self.bounds = self.variables.start, self.variables.bounds
-        first = Shape(Layer.of(self.variables.model_at(self.start), projection.plane), self.bands, 1.0)
+        first = Shape(Layer.of(self.variables.model_at(self.start), projection.plane), self.bands)
         if not np.isfinite(first.states.gap):
             raise InputError("no band lies outside the projection, so no parameter shapes its Bloch states")
-        self.spectral_width = first.sharp_spectral_width
-        if not self.spectral_width > 0:
+        if not first.sharp_spectral_width > 0:
             raise InputError("H(k) vanishes at the model's parameters; start from some hoppings")
-        own = float(np.floor(90 * first.states.gap / self.spectral_width) / 100)
+        self.spectral_width = first.spectral_width.value
+        own = float(np.floor(90 * first.states.gap / first.sharp_spectral_width) / 100)
         self.isolation = settings.isolation or min(USUAL_ISOLATION, max(own, LEAST_ISOLATION))
 
     def at(self, x: Array) -> "ModelCandidate":
         return ModelCandidate(self, x, self.variables.model_at(x))
 
-    def pruned(self, x: Array) -> Array:
-        return self.variables.pruned(x)
+    def tidied(self, x: Array) -> Array:
+        return self.variables.tidied(x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +72,7 @@ class ModelCandidate(Candidate):
 
     @cached_property
     def shape(self) -> Shape:
-        family = self.family
-        return Shape(
-            Layer.of(self.model, family.projection.plane), family.bands, SMOOTHING * family.spectral_width
-        )
+        return Shape(Layer.of(self.model, self.family.projection.plane), self.family.bands)
 
     @property
     def chern(self) -> int | None:

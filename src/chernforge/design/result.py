@@ -1,17 +1,18 @@
 """What a design job returns."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from chernforge.bands.projected import ProjectedBand
-from chernforge.design.checks import BandFacts, Check
-from chernforge.design.family import Candidate
-from chernforge.design.parameter_family import ModelCandidate
+from chernforge.design.checks import Check, Labelled
+from chernforge.design.family import Candidate, Family
+from chernforge.design.job import Job
+from chernforge.design.parameter_family import ModelCandidate, ParameterFamily
 from chernforge.errors import InputError
 from chernforge.lattice.cluster import Cluster
 from chernforge.models.model import Model
-from chernforge.models.parameters import write_values
 from chernforge.plain import plain
 
 
@@ -31,44 +32,42 @@ class Climb:
     isolation: list[float]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Labelled:
-    """A point with what the labeller says of it. `faults` is empty if it is all that was asked for."""
-
-    candidate: Candidate = field(repr=False)
-    checks: list[Check]
-    band: BandFacts | None
-    faults: list[str]
-
-    def summary(self) -> dict[str, Any]:
-        is_model = isinstance(self.candidate, ModelCandidate)
-        parameters = write_values(self.candidate.model.parameters) if is_model else None  # type: ignore[attr-defined]
-        return plain({"parameters": parameters, "checks": self.checks, "band": self.band})
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Design:
-    """`best` is the result if `found`, and else the closest attempt. `start` is where the search began."""
+    """`best` is the result if `found`, and else the closest attempt. `start` is the model as it was given."""
 
-    target: str
-    found: bool
-    reason: str
-    cluster: Cluster | None
+    job: Job
+    family: Family
     chern: int | None
-    least_isolation: float | None
-    varied: list[str]
-    start: Labelled | None = field(repr=False)
-    best: Labelled | None
-    climbs: list[Climb] = field(repr=False)
+    start: Labelled | None = None
+    best: Labelled | None = None
+    climbs: Sequence[Climb] = ()
+
+    def __repr__(self) -> str:
+        outcome = f"checks={[(one.cluster, one.gap) for one in self.checks]}" if self.found else self.reason
+        return f"Design(target={self.job.settings.target!r}, found={self.found}, {outcome})"
+
+    @property
+    def found(self) -> bool:
+        return not self.reason
+
+    @property
+    def reason(self) -> str:
+        """Why nothing was found."""
+        if self.best is None:
+            wanted = "+1 or -1" if self.chern is None else self.chern
+            return f"no start has an isolated band with the Chern number {wanted}"
+        return "; ".join(self.best.faults)
+
+    @property
+    def checks(self) -> list[Check]:
+        """The labels of `best`, on the job's cluster first."""
+        return self.best.checks if self.best else []
 
     @property
     def diagonalizations(self) -> int:
         """How many Hamiltonians the optimiser tried, on clusters of any size."""
         return sum(climb.evaluations * len(climb.clusters) for climb in self.climbs)
-
-    @property
-    def checks(self) -> list[Check]:
-        return self.best.checks if self.best else []
 
     @property
     def model(self) -> Model:
@@ -77,35 +76,46 @@ class Design:
             raise InputError("this design is a set of form factors, not a model: use band(cluster)")
         return candidate.model
 
-    def band(self, cluster: Cluster | str | None = None) -> ProjectedBand:
-        """The designed band on `cluster`, by default the job's, as `diagonalize` takes it."""
-        if cluster is None and self.cluster is None:
-            raise InputError("give a cluster: this design had none")
-        candidate, cluster = self._result(), Cluster.of(cluster or self.cluster)  # type: ignore[arg-type]
-        source = candidate.source(cluster)
-        return source if isinstance(source, ProjectedBand) else candidate.band(cluster)
+    def band(self, cluster: Cluster | str) -> ProjectedBand:
+        """The designed band on `cluster`, as `diagonalize` takes it."""
+        candidate, cluster = self._result(), Cluster.of(cluster)
+        if isinstance(candidate, ModelCandidate):
+            return replace(candidate.band(cluster), topology=candidate.topology)
+        return cast(ProjectedBand, candidate.source(cluster))
 
     @property
     def suffix(self) -> str:
         """That of the file that `save` writes: .toml for a model, and .nc for form factors."""
         return self._result().suffix
 
-    def save(self, path: Path | str) -> None:
-        self._result().save(Path(path), self.cluster)
+    def save(self, path: Path | str, cluster: Cluster | str | None = None) -> None:
+        """Write the model file, or the form factors on `cluster`, by default the job's."""
+        own = next(iter(self.job.clusters), None)
+        self._result().save(Path(path), own if cluster is None else Cluster.of(cluster))
 
     def summary(self) -> dict[str, Any]:
-        """Plain values. `parameters` is None unless a model was found."""
-        best = self.best.summary() if self.best else {"parameters": None, "checks": [], "band": None}
+        """Plain values. `parameters` is None unless a model was found; `closest` then holds the attempt's."""
+        best, family = _plain(self.best), self.family
         return {
             **best,
             **({} if self.found else {"parameters": None, "closest": best["parameters"]}),
-            **{key: getattr(self, key) for key in ("target", "found", "reason", "chern", "least_isolation")},
-            "varied": self.varied,
+            "target": self.job.settings.target,
+            "found": self.found,
+            "reason": self.reason,
+            "chern": self.chern,
+            "least_isolation": family.isolation if isinstance(family, ParameterFamily) else None,
+            "varied": family.variables.names if isinstance(family, ParameterFamily) else [],
             "diagonalizations": self.diagonalizations,
-            "start": self.start and self.start.summary(),
+            "start": self.start and _plain(self.start),
         }
 
     def _result(self) -> Candidate:
-        if not self.found or self.best is None:
+        if self.best is None or self.best.faults:
             raise InputError(f"nothing was found: {self.reason}")
         return self.best.candidate
+
+
+def _plain(point: Labelled | None) -> dict[str, Any]:
+    if point is None:
+        return {"parameters": None, "checks": [], "band": None}
+    return plain({"parameters": point.parameters, "checks": point.checks, "band": point.band})

@@ -3,8 +3,6 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +10,13 @@ from threadpoolctl import threadpool_limits
 
 from chernforge.arrays import Array
 from chernforge.bands.projection import ProjectionSettings
-from chernforge.design.ascent import best_of
-from chernforge.design.checks import band_facts, check_on
+from chernforge.design.checks import Check, Labelled, check_on, labelled
 from chernforge.design.climbs import Climber, Progress
-from chernforge.design.family import NO_BAND, Candidate, Family
+from chernforge.design.family import Candidate, Family
 from chernforge.design.form_factor_families import BlochFamily, LatentFamily
 from chernforge.design.job import Job
-from chernforge.design.parameter_family import LEAST_SCALE, ParameterFamily
-from chernforge.design.result import Design, Labelled
+from chernforge.design.parameter_family import ParameterFamily
+from chernforge.design.result import Design
 from chernforge.design.settings import DesignSettings
 from chernforge.design.starts import choose_starts, prototype_points
 from chernforge.errors import InputError, unknown_name
@@ -71,102 +68,56 @@ def family_of(job: Job) -> Family:
 
 
 def search(job: Job, files: Files | None, threads: int, progress: Progress = lambda *_: None) -> Design:
+    """Do `job`, and resume it from what `files` hold."""
     with threadpool_limits(1):
         family = family_of(job)
-        is_model = isinstance(family, ParameterFamily)
-        # One start is the ideal band, which is made from the first.
-        has_ideal = is_model and job.needs_chern and job.settings.starts > 1 and len(family.bands) == 1  # type: ignore[attr-defined]
-        chern, starts = choose_starts(job, family, job.settings.starts - has_ideal)
-        nothing = Design(
-            target=job.settings.target,
-            found=False,
-            reason=f"no start has an isolated band with {_wanted(chern)}",
-            cluster=None if job.is_shape else job.manybody.cluster,
-            chern=chern,
-            least_isolation=family.isolation if isinstance(family, ParameterFamily) else None,
-            varied=family.variables.names if isinstance(family, ParameterFamily) else [],
-            start=None,
-            best=None,
-            climbs=[],
-        )
+        adds_ideal = job.needs_chern and job.settings.over == "parameters" and job.settings.starts > 1
+        chern, starts = choose_starts(job, family, job.settings.starts - adds_ideal)
         if chern is None or not starts:
-            return nothing
+            return Design(job=job, family=family, chern=chern)
         first = next(iter(starts.values()))
         climber = Climber(job, family, chern, _scale(job, family.at(first)), files, threads, progress)
-        if has_ideal:
+        start = _label(climber, family.start, job.clusters[:1])
+        if adds_ideal and len(job.bands) == 1:
             starts["the ideal band"] = climber.ideal_start(first)
-        start = _label(climber, family.start, [] if job.is_shape else job.clusters[:1], [])
-        best = (
-            _label(climber, climber.best_shape(starts).x, [], [])
-            if job.is_shape
-            else _best_phase(climber, starts, start)
-        )
-    return replace(
-        nothing,
-        found=not best.faults,
-        reason="; ".join(best.faults),
-        start=start,
-        best=best,
-        climbs=list(climber.climbs.values()),
+        if job.is_shape:
+            best = _label(climber, family.tidied(climber.best_shape(starts).x), [])
+        else:
+            best = _best_phase(climber, starts, start)
+    return Design(
+        job=job, family=family, chern=chern, start=start, best=best, climbs=[*climber.climbs.values()]
     )
 
 
 def _best_phase(climber: Climber, starts: dict[str, Array], start: Labelled) -> Labelled:
     """Climb and label. A cluster that refutes the result joins the others once, and a new one checks it."""
-    job, clusters = climber.job, climber.job.clusters
-    scouts = [job.scout] if job.scout and len(starts) > 1 else []
-    rated = [climber.scouted(starts)] if len(starts) > 1 else []
-    top = best_of(
-        [*rated, climber.on(clusters, "final", rated[0].x if rated else next(iter(starts.values())))]
-    )
-    unseen = _unseen(job, [*clusters, *scouts])
-    best = _label(climber, top.x, clusters, unseen)
-    refuting = [check for check in best.checks if check.phase != job.settings.target]
-    if refuting and not any(check.seen for check in refuting) and not job.settings.verify:
-        wider = [*clusters, *unseen]
-        if fresh := _unseen(job, [*wider, *scouts]):
-            best = _label(climber, climber.on(wider, "second try", top.x).x, wider, fresh)
-            unseen = fresh
+    job, family = climber.job, climber.family
+    clusters, scouts, x = job.clusters, [], next(iter(starts.values()))
+    if len(starts) > 1:
+        scouts, x = [job.scout] if job.scout else [], climber.scouted(starts).x
+    x, unseen = climber.on(clusters, "final", x).x, job.unseen([*clusters, *scouts])
+    best = _label(climber, family.tidied(x), clusters, unseen)
+    refuting = [check.seen for check in best.checks if check.phase != job.settings.target]
+    if (
+        refuting == [False]
+        and not job.settings.verify
+        and (fresh := job.unseen([*clusters, *scouts, *unseen]))
+    ):
+        clusters, unseen = [*clusters, *unseen], fresh
+        best = _label(climber, family.tidied(climber.on(clusters, "second try", x).x), clusters, unseen)
     if best.faults and not start.faults:
-        return min(
-            [best, _label(climber, climber.family.start, clusters, unseen)], key=lambda one: bool(one.faults)
-        )
+        unchanged = _label(climber, family.start, clusters, unseen)
+        return best if unchanged.faults else unchanged
     return best
 
 
-def _unseen(job: Job, seen: list[Cluster]) -> list[Cluster]:
-    if job.settings.verify or job.settings.over == "latent":
-        return list(job.settings.verify)
-    return [cluster] if (cluster := job.unseen(seen)) else []
-
-
-def _label(climber: Climber, x: Array, seen: list[Cluster], unseen: list[Cluster]) -> Labelled:
-    job, family = climber.job, climber.family
-    candidate, checks, facts = family.at(family.pruned(x)), [], None
+def _label(climber: Climber, x: Array, seen: Sequence[Cluster], unseen: Sequence[Cluster] = ()) -> Labelled:
+    candidate, checks = climber.family.at(x), list[Check]()
     for cluster in (*seen, *unseen):
-        climber.progress("design: labelling", len(checks), len(seen) + len(unseen))
-        checks.append(check_on(job, candidate, cluster, cluster in seen, climber.threads))
-    if checks:
-        climber.progress("design: labelling", len(checks), len(checks))
-    faults = [
-        f"on the {'' if check.seen else 'unseen '}cluster {check.cluster} the best attempt is labelled "
-        f"{check.phase} ({check.reason})"
-        for check in checks
-        if check.phase != job.settings.target
-    ]
-    with suppress(*NO_BAND):
-        facts = band_facts(candidate)
-    if isinstance(family, ParameterFamily):
-        if facts is None or facts.chern != climber.chern:
-            faults.append(f"the band does not have {_wanted(climber.chern)}")
-        elif facts.isolation < family.isolation:
-            faults.append(
-                f"the band gap is {facts.isolation:.3g} of the spectral width, "
-                f"under isolation = {family.isolation:g}"
-            )
-        elif facts.spectral_width < LEAST_SCALE * family.spectral_width:
-            faults.append("the spectral width has shrunk, which flattens the band only by weakening H(k)")
-    return Labelled(candidate=candidate, checks=checks, band=facts, faults=faults)
+        climber.progress(f"design: labelling on {cluster}", 0, 1)
+        checks.append(check_on(climber.job, candidate, cluster, cluster in seen, climber.threads))
+        climber.progress(f"design: labelling on {cluster}", 1, 1)
+    return labelled(candidate, checks, climber.job.settings.target, climber.chern)
 
 
 def _scale(job: Job, candidate: Candidate) -> float:
@@ -176,10 +127,6 @@ def _scale(job: Job, candidate: Candidate) -> float:
     if not (scale := band_hamiltonian(band, space_of(job.model, job.manybody)).interaction_scale) > 1e-12:
         raise InputError("the interaction vanishes in this band, so there is no gap to raise")
     return scale
-
-
-def _wanted(chern: int | None) -> str:
-    return "a Chern number of +1 or -1" if chern is None else f"the Chern number {chern}"
 
 
 def _fingerprint(job: Job) -> str:

@@ -10,7 +10,7 @@ from chernforge.bands.bloch import bloch_states
 from chernforge.bands.bloch_adjoint import state_gradient, vector_gradient
 from chernforge.bands.layer import Layer
 from chernforge.bands.mesh_geometry import NO_OVERLAP, MeshGeometry
-from chernforge.design.smooth import smooth_max, smooth_min
+from chernforge.design.smooth import smooth_min
 from chernforge.lattice.cluster import Cluster
 from chernforge.models.continuum import Continuum
 from chernforge.models.derivatives import by_parameters
@@ -18,6 +18,8 @@ from chernforge.models.parameters import Value
 
 BELOW, LOWEST, HIGHEST, ABOVE = 0, 1, -2, -1
 """The columns of `BlochStates.levels`."""
+SMOOTHING = 0.02
+"""The width of the smooth extremes, over the standard deviation of the levels."""
 
 
 class Size(NamedTuple):
@@ -40,10 +42,10 @@ def zone_mesh(layer: Layer) -> Cluster:
 
 
 class Shape:
-    """The `bands` of `layer`. Extremes over the zone are smoothed within the energy `width`."""
+    """The `bands` of `layer`, and their neighbours. Extremes over the zone are smooth ones."""
 
-    def __init__(self, layer: Layer, bands: range, width: float) -> None:
-        self.layer, self.bands, self.width, self.mesh = layer, bands, width, zone_mesh(layer)
+    def __init__(self, layer: Layer, bands: range) -> None:
+        self.layer, self.bands, self.mesh = layer, bands, zone_mesh(layer)
         self.states = bloch_states(layer.model, self.mesh.momenta, bands)
         self._levels = levels = self.states.levels
         self._exists = np.isfinite(levels[0])
@@ -65,8 +67,8 @@ class Shape:
     @cached_property
     def direct_gap(self) -> Size:
         upper, lower = [LOWEST, ABOVE], [BELOW, HIGHEST]
-        value, weights = smooth_min(self._levels[:, upper] - self._levels[:, lower], self.width)
-        slopes = np.zeros(self._levels.shape)
+        value, weights = smooth_min(self._levels[:, upper] - self._levels[:, lower], self._smoothing.value)
+        slopes = self._through_smoothing(weights)
         slopes[:, upper] += weights
         slopes[:, lower] -= weights
         return Size(value, slopes)
@@ -78,8 +80,9 @@ class Shape:
             for upper, lower in ((LOWEST, BELOW), (ABOVE, HIGHEST))
             if self._exists[upper] and self._exists[lower]
         ]
-        value, weights = smooth_min([side.value for side in sides], self.width)
-        return Size(value, np.tensordot(weights, [side.slopes for side in sides], axes=1))
+        value, weights = smooth_min([side.value for side in sides], self._smoothing.value)
+        slopes = np.tensordot(weights, [side.slopes for side in sides], axes=1)
+        return Size(value, slopes + self._through_smoothing(weights))
 
     def gradient(self, slopes: Array) -> dict[str, Value]:
         """The gradient by the parameters of sum slopes * levels."""
@@ -103,16 +106,25 @@ class Shape:
         gradient = state_gradient(self.layer, self.states, self.bands, vectors, np.zeros((mesh.sites, 1, 1)))
         return float(value), by_parameters(self.layer.model, gradient)
 
-    def _lowest(self, column: int) -> Size:
-        return self._on_column(column, *smooth_min(self._levels[:, column], self.width))
+    @cached_property
+    def _smoothing(self) -> Size:
+        """It scales with the levels, so that no ratio gains by scaling H."""
+        levels = self._levels[:, self._exists]
+        spread, slopes = float(levels.std()), np.zeros(self._levels.shape)
+        slopes[:, self._exists] = (levels - levels.mean()) / (spread * levels.size)
+        return Size(SMOOTHING * spread, SMOOTHING * slopes)
+
+    def _through_smoothing(self, weights: Array) -> Array:
+        return ((weights**2).sum() - 1) / 2 * self._smoothing.slopes
+
+    def _lowest(self, column: int, sign: int = 1) -> Size:
+        value, weights = smooth_min(sign * self._levels[:, column], self._smoothing.value)
+        slopes = sign * self._through_smoothing(weights)
+        slopes[:, column] += weights
+        return Size(sign * value, slopes)
 
     def _highest(self, column: int) -> Size:
-        return self._on_column(column, *smooth_max(self._levels[:, column], self.width))
-
-    def _on_column(self, column: int, value: float, weights: Array) -> Size:
-        slopes = np.zeros(self._levels.shape)
-        slopes[:, column] = weights
-        return Size(value, slopes)
+        return self._lowest(column, -1)
 
 
 @lru_cache

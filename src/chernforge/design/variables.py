@@ -49,9 +49,9 @@ class Variables:
 
     def model_at(self, x: Array) -> Model:
         values = {name: complex(value) for name, value in self._start.items()}
-        for n, part, size in zip(
-            self.owners, self.parts, np.clip(x * self.units, *self._limits.T), strict=True
-        ):
+        # Fifteen digits take away what dividing by a unit and multiplying by it again has added.
+        sizes = np.clip([float(f"{size:.15g}") + 0.0 for size in x * self.units], *self._limits.T)
+        for n, part, size in zip(self.owners, self.parts, sizes, strict=True):
             value = values[self.names[n]]
             values[self.names[n]] = complex(size, value.imag) if part == 1 else complex(value.real, size)
         return self._with(values)
@@ -76,10 +76,12 @@ class Variables:
         weight = self.sparsity * UNIT
         return weight * float((moduli - ROUNDED_WITHIN).sum()), weight * x / moduli[self.owners]
 
-    def pruned(self, x: Array) -> Array:
-        """`x` with the parameters that sparsity has switched off at exactly zero."""
+    def tidied(self, x: Array) -> Array:
+        """`x` rounded to a millionth of a unit or so, with what sparsity has switched off at exactly zero."""
         vanishes = (np.bincount(self.owners, x**2) < (5 * ROUNDED_WITHIN) ** 2)[self.owners]
-        return np.clip(np.where(vanishes, 0.0, x), *self.bounds.T) if self.sparsity else x
+        grain = 10.0 ** np.floor(np.log10(self.units) - 5) / self.units
+        rounded = np.where(vanishes & (self.sparsity > 0), 0.0, np.rint(x / grain) * grain)
+        return np.clip(rounded, *self.bounds.T)
 
     def _with(self, free: Mapping[str, Value]) -> Model:
         values = {**self.model.parameters, **free}
