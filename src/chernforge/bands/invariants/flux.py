@@ -107,17 +107,25 @@ def _square(number: complex) -> float:
 
 
 @inline_fast
+def _add_product(total: complex, bra: complex, ket: complex) -> complex:
+    real = total.real + bra.real * ket.real + bra.imag * ket.imag
+    return complex(real, total.imag + bra.real * ket.imag - bra.imag * ket.real)
+
+
+@inline_fast
 def _link(frames: Array, a: int, b: int, matrix: Array) -> complex:
     """det <a|b>, by elimination with row pivoting."""
     states, orbitals = frames.shape[1:]
-    for i in range(states):
-        for j in range(states):
-            re = im = 0.0
-            for orbital in range(orbitals):
-                bra, ket = frames[np.uint64(a), i, orbital], frames[np.uint64(b), j, orbital]
-                re += bra.real * ket.real + bra.imag * ket.imag
-                im += bra.real * ket.imag - bra.imag * ket.real
-            matrix[i, j] = complex(re, im)
+    # Two bras and two kets at a time share their loads.
+    for i in range(0, states, 2):
+        for j in range(0, states, 2):
+            i2, j2 = min(i + 1, states - 1), min(j + 1, states - 1)
+            w = x = y = z = 0j
+            for n in range(orbitals):
+                bra, bra2, ket, ket2 = frames[a, i, n], frames[a, i2, n], frames[b, j, n], frames[b, j2, n]
+                w, x = _add_product(w, bra, ket), _add_product(x, bra, ket2)
+                y, z = _add_product(y, bra2, ket), _add_product(z, bra2, ket2)
+            matrix[i, j], matrix[i, j2], matrix[i2, j], matrix[i2, j2] = w, x, y, z
     determinant = 1.0 + 0j
     for i in range(states):
         pivot, largest = i, _square(matrix[i, i]) + 1e-300
