@@ -1,9 +1,10 @@
 """The simplest point near a given one that keeps its label and most of its gap.
 
 A point is a vector of coordinates. Each coordinate may have a neutral value, which costs nothing to state.
-The others are the point's free numbers, and those of equal magnitude count as one.
+The others are the point's free numbers, and those of one kind and magnitude count as one.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -39,7 +40,8 @@ class Simplifier:
         self._merits, self._budget = merits, budget
         self._low, self._high = np.array(list(space.box.values())).T
         self._widths = self._high - self._low
-        self._parts = [(part, space.is_complex(name)) for name, part in space.coordinates]
+        self._kinds = _kinds(space)
+        self._is_imaginary = np.array([feature.part == "im" for feature in space.coordinates])
         own = np.array([TAKE_PART[part](reference[name]) for name, part in space.coordinates])
         neutral = np.where(self._in_range(0 * own), 0.0, np.where(self._in_range(own), own, np.nan))
         self._neutral = np.where(self._widths > 0, neutral, self._low)
@@ -104,7 +106,7 @@ class Simplifier:
         """For each group of purely imaginary values, the move that divides them by i or by -i."""
         turns = []
         for group in self._groups(coordinates):
-            if all(self._parts[n][0] == "im" and coordinates[n - 1] == self._neutral[n] == 0 for n in group):
+            if all(self._is_imaginary[n] and coordinates[n - 1] == self._neutral[n] == 0 for n in group):
                 values = coordinates[group] * (-1 if coordinates[group].sum() < 0 else 1)
                 turns.append(dict.fromkeys(group, 0.0) | dict(zip(group - 1, values, strict=True)))
         return [turn for turn in turns if self._in_range(_moved(coordinates, [turn])).all()]
@@ -113,10 +115,11 @@ class Simplifier:
         return (self._low <= coordinates) & (coordinates <= self._high)
 
     def _groups(self, coordinates: Array) -> list[Array]:
-        """The coordinates that share each free number, from the smallest magnitude to the largest."""
-        free = np.flatnonzero(coordinates != self._neutral)
-        magnitudes = np.abs(coordinates[free])
-        return [free[magnitudes == magnitude] for magnitude in np.unique(magnitudes)]
+        """The coordinates that share each free number, by kind and then by rising magnitude."""
+        groups = defaultdict(list)
+        for n in np.flatnonzero(coordinates != self._neutral):
+            groups[self._kinds[n], abs(coordinates[n])].append(n)
+        return [np.array(groups[key]) for key in sorted(groups)]
 
     def _moves(self, coordinates: Array) -> list[Move]:
         """Each way to lose one free number, the smallest change first."""
@@ -126,8 +129,9 @@ class Simplifier:
             for group in groups
             if np.isfinite(self._neutral[group]).all()
         ]
-        for kind in self._kinds(groups):
-            for joined in map(np.concatenate, pairwise(kind)):
+        for first, second in pairwise(groups):
+            if self._kinds[first[0]] == self._kinds[second[0]]:
+                joined = np.concatenate([first, second])
                 magnitude = np.abs(coordinates[joined]).mean()
                 move = {n: np.copysign(magnitude, coordinates[n]) for n in joined}
                 if self._in_range(_moved(coordinates, [move])).all():
@@ -136,18 +140,12 @@ class Simplifier:
             moves, key=lambda move: sum(abs(x - coordinates[n]) / self._widths[n] for n, x in move.items())
         )
 
-    def _kinds(self, groups: list[Array]) -> list[list[Array]]:
-        """Groups that may be made equal: the same part of parameters that were sampled equally widely."""
-        kinds: dict[int, list[Array]] = {}
-        for group in groups:
-            n = group[0]
-            alike = (
-                k
-                for k in kinds
-                if self._parts[k] == self._parts[n] and abs(self._widths[k] / self._widths[n] - 1) < _ALIKE
-            )
-            kinds.setdefault(next(alike, n), []).append(group)
-        return list(kinds.values())
+
+def _kinds(space: Space) -> Array:
+    """For each coordinate, the first of its kind: the same part of a parameter sampled as widely."""
+    types = np.array([f"{part} {space.is_complex(name)}" for name, part in space.coordinates])
+    widths = np.ptp(list(space.box.values()), axis=1)
+    return ((types[:, None] == types) & np.isclose(widths[:, None], widths, _ALIKE, 0)).argmax(axis=1)
 
 
 def _moved(coordinates: Array, moves: list[Move]) -> Array:
