@@ -114,7 +114,7 @@ def weave(_: Any, real: Any, imaginary: Any) -> Any:
         halves = order[: real.part], order[real.part :]
         operands = zip(*(_parts(builder, argument) for argument in arguments), strict=True)
         return cgutils.pack_array(
-            builder, [_shuffled(builder, *two, half) for two in operands for half in halves]
+            builder, [_shuffled(builder, a, b, half) for a, b in operands for half in halves]
         )
 
     return Vector(real.dtype, 2 * real.count)(real, imaginary), generate

@@ -40,11 +40,11 @@ def meet(demands: Sequence[Demand], budget: Budget, tables: Tables | None = None
     """Do one run for each of `demands`, which are all on one sector."""
     sector, single = demands[0].levels.sector, []
     for demand in demands:
-        if _is_small(sector, demand.count + len(demand.levels.energies)):
+        if _is_small(sector, demand.wanted + len(demand.levels.energies)):
             solve_dense(demand.levels)
             continue
         tables = tables or tables_for(sector, budget)
-        if demand.levels.precise and demand.count:
+        if demand.levels.precise and demand.wanted:
             _run([demand], tables, budget, double=True)
         else:
             single.append(demand)
@@ -99,7 +99,7 @@ def _run(demands: Sequence[Demand], tables: Tables, budget: Budget, double: bool
     if budget.checkpoint and len(tasks) == 1:
         (task,), sector = tasks, tables.sector
         run = (
-            task.count,
+            task.wanted,
             f"{task.ceiling:.6f}",
             task.start.vector,
             len(task.start.excluded),
@@ -131,7 +131,7 @@ def _absorb(demand: Demand, outcome: lanczos.Outcome, double: bool, tables: Tabl
         # Anything that this run missed below its lowest level is too close to it to matter.
         levels.floor = max(levels.floor, centre + unit * values[0])
     allowed = 30 * unit * (PRECISE_RESIDUAL if levels.precise else ROUGH_RESIDUAL)
-    failed = (demand.count and levels.suspicious) or levels.residuals.max(initial=0) > allowed
+    failed = (demand.wanted and levels.suspicious) or levels.residuals.max(initial=0) > allowed
     # Single precision cannot see past a highly degenerate level, and would collect its copies for ever.
     if failed or (not levels.precise and levels.runs >= _MOST_ROUGH_RUNS):
         levels.failures += levels.precise

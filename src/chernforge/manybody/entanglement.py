@@ -66,8 +66,10 @@ def _kept_states(space: Space, kept: int) -> dict[tuple[int, int], tuple[Array, 
     for up in range(min(kept, space.particles_up) + 1):
         for momentum in range(space.cluster.sites):
             if len(occupations := occupations_of(basis, *list_states(basis, kept, up, momentum))):
-                orbitals = np.repeat(np.nonzero(occupations)[1], occupations[occupations > 0])
-                order = np.lexsort((orbitals := orbitals.reshape(-1, kept)).T)
+                orbitals = np.repeat(np.nonzero(occupations)[1], occupations[occupations > 0]).reshape(
+                    -1, kept
+                )
+                order = np.lexsort(orbitals.T)
                 blocks[up, momentum] = orbitals[order], factorial(occupations[order]).prod(axis=1)
     return blocks
 

@@ -21,12 +21,12 @@ _FIRST_LOOK = 8
 
 
 class Task(NamedTuple):
-    """Converge the `count` lowest levels below `ceiling`, or show that there is none.
+    """Converge the `wanted` lowest levels below `ceiling`, or show that there is none.
 
-    Only a random start can show that. With a count of 0, the run also ends as soon as it sees a level.
+    Only a random start can show that. With none wanted, the run also ends as soon as it sees a level.
     """
 
-    count: int
+    wanted: int
     ceiling: float
     tolerance: float
     """The residual at which a level is converged."""
@@ -50,7 +50,7 @@ def run(
     operator: Operator, tasks: Sequence[Task], memory: int, checkpoint: Checkpoint | None = None
 ) -> list[Outcome]:
     """Do one task in each lane. Up to `memory` bytes store Lanczos vectors, which saves a second pass."""
-    stored = operator.storage(memory) if any(task.count and task.vectors for task in tasks) else ()
+    stored = operator.storage(memory) if any(task.wanted and task.vectors for task in tasks) else ()
     recurrence = Recurrence(operator, [task.start for task in tasks], stored, checkpoint)
     outcomes: dict[int, Outcome] = {}
     due, waits = dict.fromkeys(range(len(tasks)), _FIRST_LOOK), [MOST_STEPS] * len(tasks)
@@ -81,18 +81,18 @@ def _examine(recurrence: Recurrence, lane: int, task: Task) -> Outcome | int:
     alphas, betas = recurrence.coefficients(lane)
     rounding = 8 * float(np.finfo(recurrence.operator.dtype).eps) * (np.abs(alphas).max() + 2 * betas.max())
     cleared = clearance(alphas, betas, min(task.ceiling + rounding, 1e9), dimension)
-    settled = cleared >= 1 or (cleared < 0 and task.count == 0) or step == MOST_STEPS
+    settled = cleared >= 1 or (cleared < 0 and task.wanted == 0) or step == MOST_STEPS
     if 0 < cleared < 1 and step < 250 and betas[-1] > 1e2 * rounding:
         return max(2, int(-np.log(cleared) / 1.5))
     resolution = max(task.tolerance / 4, 4 * rounding)
-    ritz = lowest_ritz(alphas, betas, task.count + ESTIMATES, dimension, resolution)
+    ritz = lowest_ritz(alphas, betas, task.wanted + ESTIMATES, dimension, resolution)
     below = max(1, int((ritz.values < task.ceiling).sum()))
-    worst = ritz.residuals[: min(below, max(task.count, 1))].max(initial=0.0)
+    worst = ritz.residuals[: min(below, max(task.wanted, 1))].max(initial=0.0)
     if worst > task.tolerance and not settled:
         return max(2, step // 40, int(np.log(worst / task.tolerance) / 0.6))
     converged = int(np.cumprod(ritz.residuals[:below] <= task.tolerance).sum())
     floor = cleared_below(alphas, betas, ritz.values[0], dimension) - rounding
-    return Outcome(ritz, converged if task.count and cleared < 1 else 0, floor, rounding)
+    return Outcome(ritz, converged if task.wanted and cleared < 1 else 0, floor, rounding)
 
 
 def _attach_vectors(recurrence: Recurrence, outcomes: dict[int, Outcome]) -> None:

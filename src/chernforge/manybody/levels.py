@@ -63,10 +63,10 @@ class Levels:
 
 
 class Demand(NamedTuple):
-    """One more run is needed: for `count` levels below `ceiling`, or with 0 to see that there is none."""
+    """One more run is needed: for `wanted` levels below `ceiling`, or with 0 to see that there is none."""
 
     levels: Levels
-    count: int
+    wanted: int
     ceiling: float
     vectors: bool = True
 

@@ -30,7 +30,7 @@ def representatives(hamiltonian: Hamiltonian, lattice: Lattice, tolerance: float
         return first
     _, unit, blocks = hamiltonian.reduced
     allowed = max(EXACT, tolerance / unit) / comb(space.particles, 2)
-    own = np.array([space.own_momentum(k) for k in first])
+    own = np.array([space.own_momentum(k) for k in range(cluster.sites)])
     for rotation, shift in _candidates(space, blocks, _rotations(cluster, _short_basis(lattice)), allowed):
         total_shift = cluster.index(space.particles * cluster.momenta[shift])
         image = own[cluster.add[rotation[own], total_shift]]
