@@ -96,7 +96,7 @@ def plot_ribbon(axis: Any, model: TightBinding, width: int = 24) -> None:
     ribbon = ribbon_spectrum(model, width=width, points=_RIBBON_POINTS)
     momenta = np.broadcast_to(ribbon.k[:, None], ribbon.energies.shape)
     bands = np.stack([momenta.T, ribbon.energies.T], axis=-1)
-    axis.add_collection(LineCollection(bands, colors=MUTED, linewidths=0.5, alpha=0.6))
+    axis.add_collection(LineCollection(list(bands), colors=MUTED, linewidths=0.5, alpha=0.6))
     axis.autoscale_view()
     axis.locator_params(nbins=5)
     # Both edges have a state at the same place in a spin Hall insulator, so their dots differ in size.
