@@ -207,6 +207,22 @@ def test_planes_of_a_weyl_semimetal():
     assert found == [(0, "certified"), (None, "gapless"), inverted]
 
 
+@pytest.mark.parametrize("size", [2, 3, 4, 5, 12, 17])
+@pytest.mark.parametrize(("energy", "hopping"), [(0, 0), (0.1, 0), (0.3, 0.7 + 0.1j)])
+def test_a_multiple_of_the_identity_is_gapless(size, energy, hopping):
+    scalar = model_of({(0, 0): energy * np.eye(size)} | dict.fromkeys(NEAR, hopping * np.eye(size)))
+    found = topology(scalar, 1)
+    assert (found.chern, found.status, found.direct_gap) == (None, "gapless", 0)
+
+
+@pytest.mark.parametrize("phi", [0, np.pi])
+def test_terms_that_cancel_leave_no_gap_of_rounding(phi):
+    columns = label_topology(
+        model("haldane", m=0, t1=0, phi=phi), {"t2": np.linspace(0, 1, 50)}, TopologySettings()
+    )
+    assert set(words(columns["status"])) == {"gapless"}
+
+
 def test_models_with_nothing_to_prove():
     assert verdict(model("haldane"), 2) == (0, "certified")
     assert verdict(model_of({(0, 0): SZ})) == (0, "certified")

@@ -65,6 +65,10 @@ def test_copies_add_modulo_two_in_any_order_of_spins(copies):
         assert verdict(model_of(in_basis(hoppings, basis))) == (copies % 2, "certified")
 
 
+def test_a_model_that_vanishes_is_gapless():
+    assert verdict(model("kane_mele", m=0, t=0, lambda_so=0, lambda_r=0)) == (None, "gapless")
+
+
 def test_approximate_time_reversal_is_measured():
     found = z2(in_field(0.01))
     assert (found.z2, found.status) == (1, "certified")

@@ -19,7 +19,7 @@ HUNT_EVERY = 7
 CROWDED = 2000
 """A touching is hunted every few levels, and when this many patches are open, as along a nodal line."""
 ROUNDING = 1e-13
-"""Times the orbitals and the summed |entries| of H: far more than rounding can move a bound."""
+"""Times the orbitals and the summed |entries| of H (1 if H = 0): far more than rounding can move a bound."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ def cover(
     With a `swing`, the proof holds for all Hamiltonians between H - swing and H + swing.
     """
     count, states = len(harmonics), smaller_side(cut, harmonics.orbitals)
-    margin = ROUNDING * harmonics.orbitals * np.abs(harmonics.matrices).sum(axis=(1, 2, 3))
+    margin = ROUNDING * harmonics.orbitals * np.maximum(np.abs(harmonics.matrices).sum(axis=(1, 2, 3)), 1)
     budget = min(budget, MOST_FRAME_BYTES // (16 * len(states) * harmonics.orbitals))
     outcome = np.full(count, Outcome.PROVED, dtype=np.int8)
     spent = np.bincount(patches.sample, minlength=count)

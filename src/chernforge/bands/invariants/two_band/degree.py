@@ -27,6 +27,7 @@ from chernforge.bands.invariants.two_band.points import Point
 MOST_SPLITS = 3000
 SINGLE_ROUNDING = 2e-7
 """For each harmonic, a bound on the rounding of the first mesh, which is held in single precision."""
+CANCELLED = 1e-6
 BLOCK = 2**16
 
 
@@ -43,9 +44,15 @@ def degrees(family: Family, coefficients: Array) -> tuple[Array, Array, Array]:
 
 
 def series_of(family: Family, coefficients: Array) -> Array:
-    """The cosine and sine terms of d, (samples, 6 cells)."""
+    """The cosine and sine terms of d, (samples, 6 cells).
+
+    Where they are what is left of a cancellation they are zero, which leaves the sample to the general proof.
+    """
     to_series, block = _tables(family)[0], np.ascontiguousarray(coefficients)
-    return _series(family, block) if to_series is None else block.view(float) @ to_series
+    series = _series(family, block) if to_series is None else block.view(float) @ to_series
+    weights = np.bincount(family.term, np.abs(family.weight), family.terms).repeat(2)
+    series[np.abs(series) @ np.ones(series.shape[1]) < CANCELLED * (np.abs(block.view(float)) @ weights)] = 0
+    return series
 
 
 def first_shape(family: Family) -> tuple[int, int]:
