@@ -7,6 +7,7 @@ from twins.berry import NEAR, hoppings_of, in_basis, model_of, random_hoppings, 
 from chernforge.errors import InputError
 from chernforge.formats.open import model
 from chernforge.label.topology import TopologySettings, check_topology, label_topology, topology, z2
+from chernforge.study.file import read_study
 
 BOUNDARY = 3 * np.sqrt(3) * 0.06
 NEEL = (1, -1, -1, 1)
@@ -63,6 +64,12 @@ def test_copies_add_modulo_two_in_any_order_of_spins(copies):
     blocked = np.eye(size)[np.r_[0:size:2, 1:size:2]]
     for basis in (np.eye(size), blocked, random_unitary(0, size)):
         assert verdict(model_of(in_basis(hoppings, basis))) == (copies % 2, "certified")
+
+
+def test_a_generic_cloud_leaves_no_sample_open(examples):
+    study = read_study(examples / "wannier90_statistics.toml")
+    samples = {name: values[:1000] for name, values in study.plan.draw().items()}
+    assert np.isfinite(label_topology(study.model, samples, study.topology)["z2"]).all()
 
 
 def test_a_model_that_vanishes_is_gapless():

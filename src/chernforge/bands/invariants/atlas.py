@@ -10,8 +10,8 @@ from chernforge.bands.invariants.outcomes import Outcome
 from chernforge.bands.invariants.patches import MOST_SMALL, Patches, Surveyor, first_mesh
 from chernforge.bands.invariants.touching import bands_touch
 
-FRAME_BYTES = 2**28
-"""The frames of one batch stay under this even if every sample spends its whole budget."""
+BATCH_BYTES = 2**29
+"""The patches of one batch stay under this even if every sample spends its whole budget."""
 MOST_FRAME_BYTES = 2**30
 """No single sample may keep more, whatever its budget."""
 DEEPEST = 36
@@ -38,7 +38,7 @@ class Atlas:
 
 
 def batches(family: Family, count: int, budget: int) -> list[slice]:
-    step = max(1, FRAME_BYTES // (8 * family.orbitals**2 * budget))
+    step = max(1, BATCH_BYTES // ((8 * family.orbitals**2 + 100) * budget))
     return [slice(start, start + step) for start in range(0, count, step)]
 
 

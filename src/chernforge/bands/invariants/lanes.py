@@ -101,8 +101,8 @@ def set_identity(work: Array, matrix: int, n: int) -> None:
 def diagonalize(work: Array, matrix: int, vectors: int, n: int, cut: int, slack: float) -> None:
     """Jacobi's method on a Hermitian matrix, given in the basis of the rows of `vectors`, which turn along.
 
-    The diagonal ends up ascending. With `slack`, it stops once the squared norm of the entries across
-    `cut` is that share of the squared gap.
+    The diagonal ends up ascending. With `slack`, it stops once the squared norm above the diagonal
+    is that share of the squared gap at `cut`.
 
     """
     for _ in range(MOST_SWEEPS):
@@ -110,8 +110,8 @@ def diagonalize(work: Array, matrix: int, vectors: int, n: int, cut: int, slack:
             for q in range(p + 1, n):
                 _rotate(work, matrix, vectors, n, p, q)
         excess = constant(-1e-25)
-        for p in range(cut if slack else n):
-            for q in range(cut if slack else p + 1, n):
+        for p in range(n):
+            for q in range(p + 1, n):
                 re, im = get(work, matrix + p * n + q)
                 disorder = get(work, matrix + p * n + p)[0] - get(work, matrix + q * n + q)[0]
                 excess = excess + re * re + im * im + disorder * maximum(disorder, constant(0.0))

@@ -25,8 +25,8 @@ from chernforge.simd import maximum, store
 
 FRESH_START = 32
 """A patch starts from its neighbour's eigenvectors, but not for so long that rounding builds up."""
-PROOF_SLACK = 0.1
-"""A proof holds for any frame, so H0 is diagonalized only roughly."""
+PROOF_SLACK = 0.15
+"""A proof holds for any frame, so H0 is diagonalized only so far that the rest cannot close the gap."""
 
 
 @njit(cache=True, nogil=True)
