@@ -139,3 +139,35 @@ def test_a_layer_keeps_its_cartesian_axes_even_if_its_cell_is_left_handed_or_lea
     layer = tight_binding(lattice=[[0, 2, 0], [1, 0, 0], [1, 0, -9]], orbitals={"A": [0.1, 0.2, 0.5]})
     assert plane(layer).lattice.vectors == pytest.approx(np.array([[0, 2], [1, 0]]))
     assert plane(layer).positions == pytest.approx(np.array([[0.1, 0.7]]))
+
+
+@pytest.mark.parametrize("unit", [1e-21, 1.0, 1e9])
+def test_an_on_site_energy_must_be_real_in_any_unit(unit):
+    chain = tight_binding(
+        lattice="square",
+        parameters={"e": "0j"},
+        onsite={"A": f"{unit} * (e + exp(1j * pi) + 1)"},
+        hoppings=[("A", "A", (1, 0), unit)],
+    )
+    assert np.isnan(chain.coefficients({"e": np.array([1, 1j, 0])})).any(axis=1).tolist() == [
+        False,
+        True,
+        False,
+    ]
+    with pytest.raises(InputError, match="must be real"):
+        chain.set(e=1j)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_term_is_refused_without_a_warning():
+    with pytest.raises(InputError, match="not finite"):
+        tight_binding(lattice="square", parameters={"m": 1}, onsite={"A": "1/m"}).set(m=0)
+
+
+def test_a_value_may_be_an_element_of_a_loaded_study():
+    import xarray
+
+    data = xarray.Dataset({"m": ("sample", [0.25]), "t1": ("sample", [2j])})
+    found = model("haldane", m=data.m[0], t1=data.t1[0]).parameters
+    assert (found["m"], found["t1"]) == (0.25, 2j)
+    assert tight_binding(lattice="square", parameters={"t": data.t1[0]}).parameters == {"t": 2j}

@@ -56,6 +56,9 @@ class Expression:
     def parse(cls, value: object) -> "Expression":
         if isinstance(value, Expression):
             return value
+        if getattr(value, "shape", None) == ():
+            # One element of an array, or of a loaded study.
+            value = np.asarray(value).item()
         if isinstance(value, bool) or not isinstance(value, str | Number):
             raise InputError(f"expected a number or an expression in quotes, got {value!r:.80}")
         if not isinstance(value, str) and not _is_finite(value):

@@ -35,7 +35,8 @@ def read_real(given: object) -> float:
 
 def read_value(given: object) -> Value:
     """A parameter's declared value, whose form fixes its type."""
-    return read_number(given) if isinstance(given, str | complex) else read_real(given)
+    is_complex = isinstance(given, str | complex) or (hasattr(given, "dtype") and np.iscomplexobj(given))
+    return read_number(given) if is_complex else read_real(given)
 
 
 def write_value(value: Value) -> float | str:

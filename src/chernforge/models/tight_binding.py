@@ -52,7 +52,8 @@ class TightBinding(Model):
         coefficients = links.coefficients({**self.parameters, **samples}, sample_count(samples))
         for term in np.unique(links.term[links.is_onsite]):
             column = coefficients[:, term]
-            column[_is_complex(column)] = np.nan
+            if column.imag.any():
+                column[_is_complex(column, np.abs(coefficients).max(axis=1))] = np.nan
         return coefficients
 
     def amplitudes(self, links: Links) -> Array:
@@ -120,10 +121,12 @@ class TightBinding(Model):
         ]
 
     def _require_finite(self, links: Links, must_be_real: Array, kind: str) -> None:
-        amplitudes = self.amplitudes(links)
+        with np.errstate(all="ignore"):
+            amplitudes = self.amplitudes(links)
         for link in np.flatnonzero(~np.isfinite(amplitudes))[:1]:
             raise InputError(f"{links.values[links.term[link]].text!r} is not finite at these parameters")
-        for link in np.flatnonzero(must_be_real & _is_complex(amplitudes))[:1]:
+        largest = np.abs(amplitudes).max(initial=0)
+        for link in np.flatnonzero(must_be_real & _is_complex(amplitudes, largest))[:1]:
             raise InputError(
                 f"the {kind} {links.values[links.term[link]].text!r} of orbital "
                 f"{self.orbitals[links.i[link]]!r} must be real, but is {amplitudes[link]:.6g}"
@@ -144,5 +147,6 @@ def _blocks(links: Links) -> list[dict[str, str]]:
     ]
 
 
-def _is_complex(numbers: Array) -> Array:
-    return np.abs(numbers.imag) > 1e-12 * np.abs(numbers.real) + 1e-15
+def _is_complex(numbers: Array, largest: Array) -> Array:
+    """Whether the imaginary parts exceed rounding errors, in a model whose `largest` term sets the unit."""
+    return np.abs(numbers.imag) > 1e-12 * np.abs(numbers.real) + 1e-14 * largest
