@@ -94,3 +94,26 @@ def test_a_resolved_plan_reads_back_as_itself():
 def test_a_bad_block_is_refused_with_its_cause(block, cause):
     with pytest.raises(InputError, match=cause):
         Plan.of(HALDANE, [block])
+
+
+@pytest.mark.parametrize(("vary", "names"), [("t2", ["t2"]), (["t*"], ["t1", "t2"])])
+def test_vary_takes_one_name_or_wildcards(vary, names):
+    assert list(sample(HALDANE, "disc", vary=vary, radius=1, count=2)) == names
+
+
+def test_a_cloud_in_which_no_sample_is_hermitian_is_refused():
+    quoted = chernforge.tight_binding(lattice="square", parameters={"m": "0.5"}, onsite={"A": "m"})
+    with pytest.raises(InputError, match=r"must be real.*in quotes is complex"):
+        sample(quoted, "disc", radius=1, count=10)
+    assert not sample(quoted, "box", ranges={"m": [0, 1]}, count=10)["m"].imag.any()
+
+
+def test_a_range_that_would_overflow_is_refused():
+    with pytest.raises(InputError, match="m reaches past the limit"):
+        sample(HALDANE, "box", ranges={"m": [-1e308, 1e308]}, count=10)
+
+
+def test_a_name_in_place_of_a_model_is_explained():
+    for call in (lambda name: sample(name, "disc", radius=1, count=1), chernforge.quantum_geometry):
+        with pytest.raises(InputError, match=r"open it with chernforge\.model"):
+            call("haldane")

@@ -9,7 +9,7 @@ from chernforge.arrays import Array
 from chernforge.errors import InputError
 from chernforge.models.continuum import Continuum
 from chernforge.models.continuum.terms import UnconvergedBand
-from chernforge.models.model import Model
+from chernforge.models.model import Model, require_model
 from chernforge.models.plane import plane as model_on_plane
 from chernforge.models.plane import read_plane
 from chernforge.models.tight_binding import TightBinding
@@ -26,6 +26,7 @@ class Layer(NamedTuple):
     @classmethod
     def of(cls, model: Model, plane: str | None = None) -> "Layer":
         """A three-dimensional model needs a `plane` such as "k3=0", unless its third axis spans vacuum."""
+        require_model(model)
         if not isinstance(model, TightBinding | Continuum):
             raise InputError(f"this needs a tight-binding or continuum model, which {model.name!r} is not")
         if isinstance(model, Continuum):

@@ -8,7 +8,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from chernforge.arrays import Array, Samples
-from chernforge.errors import located
+from chernforge.errors import InputError, located
 from chernforge.lattice.lattice import Lattice
 from chernforge.models.parameters import Value, matching, read_number, read_real
 
@@ -55,3 +55,9 @@ class Model(ABC):
     @abstractmethod
     def document(self) -> dict[str, Any]:
         """The content of a model file that gives this model."""
+
+
+def require_model(given: object) -> None:
+    """Commands take a model's name or path, so a script is easily written with one too."""
+    if not isinstance(given, Model):
+        raise InputError(f"expected a model, got {given!r:.80}; open it with chernforge.model(...)")

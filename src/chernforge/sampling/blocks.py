@@ -15,9 +15,9 @@ from pydantic import BeforeValidator, Discriminator, Field, StrictBool, Tag
 from chernforge.arrays import Array
 from chernforge.errors import InputError, located, unknown_name
 from chernforge.models.model import Model
-from chernforge.models.parameters import RealField, Value, ValueField, read_real
+from chernforge.models.parameters import RealField, Value, ValueField, matching, read_real
 from chernforge.sampling.streams import uniform, unit_disc
-from chernforge.schema import Table
+from chernforge.schema import Table, listed
 
 MOST_SAMPLES = 10**12
 
@@ -45,7 +45,7 @@ class Disc(Table):
     method: Literal["disc"] = "disc"
     count: Count
     seed: Seed = 0
-    vary: tuple[str, ...] | None = None
+    vary: Annotated[tuple[str, ...] | None, BeforeValidator(listed)] = None
     radius: Radius | None = None
     absolute: Annotated[
         Annotated[dict[str, Radius], Tag("table")] | Annotated[Radius, Tag("number")],
@@ -62,7 +62,10 @@ class Disc(Table):
 
     def resolve(self, model: Model) -> Self:
         if self.vary is not None:
-            names = [*self.vary, *self.radii]
+            names = [
+                *(name for given in self.vary for name in matching(given, model.parameters)),
+                *self.radii,
+            ]
         else:
             names = [*(() if self.radius is None and self.radii else model.band_parameters), *self.radii]
         radii = {name: self._radius(name, model.parameters[name]) for name in _known(names, model)}

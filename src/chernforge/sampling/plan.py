@@ -10,8 +10,11 @@ import numpy as np
 
 from chernforge.arrays import Array
 from chernforge.errors import InputError, located
-from chernforge.models.model import Model
-from chernforge.sampling.blocks import MOST_SAMPLES, Block, Disc, Reference, read_block
+from chernforge.models.model import Model, require_model
+from chernforge.sampling.blocks import MOST_SAMPLES, Block, Box, Disc, Reference, read_block
+
+LARGEST_VALUE = 1e150
+"""Beyond it, the squares and differences of sampled values overflow."""
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,12 @@ class Plan:
     @classmethod
     def of(cls, model: Model, blocks: Sequence[Block | Mapping[str, Any]]) -> "Plan":
         """The plan of `blocks`, or of the [[sample]] tables that describe them, around `model`."""
+        require_model(model)
         resolved = []
         for number, block in enumerate(blocks, 1):
             with located(f"sample[{number}]"):
                 resolved.append((read_block(block) if isinstance(block, Mapping) else block).resolve(model))
+                _check_reach(resolved[-1], model)
         if (count := sum(block.count for block in resolved)) > MOST_SAMPLES:
             raise InputError(f"{count:.3g} samples are past the limit of {MOST_SAMPLES:.0e}")
         reference = {
@@ -84,6 +89,21 @@ class Plan:
         return {
             name: piece[0] if len(piece) == 1 else np.concatenate(piece) for name, piece in pieces.items()
         }
+
+
+def _check_reach(block: Block, model: Model) -> None:
+    """Refuse a block that overflows, or whose complex parameters would make every sample unphysical."""
+    for name in block.names:
+        if np.abs(block.extremes(model.parameters, name)).max() > LARGEST_VALUE:
+            raise InputError(f"{name} reaches past the limit of {LARGEST_VALUE:.0e}")
+    if isinstance(block, Disc | Box):
+        first = block.draw(model.parameters, 0, 0, 1)
+        try:
+            model.at({name: values for name, values in first.items() if values.imag.any()}, 0)
+        except InputError as error:
+            raise InputError(
+                f"{error} in a sample: a parameter in quotes is complex, so declare a real one as a number"
+            ) from None
 
 
 def sample(model: Model, method: str, **settings: Any) -> dict[str, Array]:
