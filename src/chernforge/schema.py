@@ -58,6 +58,10 @@ def listed(given: Any) -> Any:
     return [given] if isinstance(given, str) else given
 
 
+def slipped_under(key: str, header: str) -> str:
+    return f"the top-level key {key!r} slipped under the [{header}] header; move it above it"
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     """The content of a TOML file. Call it inside `located(path)`."""
     try:
@@ -95,8 +99,7 @@ def _takes_boolean(annotation: Any) -> bool:
 def _explain(table: type[Table], content: Mapping[str, Any], faults: list[Any]) -> str:
     for fault in faults:
         if (slipped := _slipped_key(table, content, fault)) is not None:
-            header = fault["loc"][0]
-            return f"the top-level key {slipped!r} slipped under the [{header}] header; move it above it"
+            return slipped_under(slipped, fault["loc"][0])
     # A misspelt key also leaves the intended one missing; the misspelling is the cause.
     fault = min(faults, key=lambda fault: fault["type"] != "extra_forbidden")
     *parents, key = fault["loc"] or ("",)
@@ -105,6 +108,8 @@ def _explain(table: type[Table], content: Mapping[str, Any], faults: list[Any]) 
         place, cause = parents, str(unknown_name("key", key, _keys_under(table, parents)))
     elif fault["type"] == "missing" and isinstance(key, str):
         place, cause = parents, f"the key {key!r} is missing"
+    elif fault["type"] in ("model_type", "dict_type"):
+        place, cause = fault["loc"], f"expected a table of keys and values, got {fault['input']!r:.80}"
     elif fault["type"] == "value_error":
         place, cause = fault["loc"], str(fault["ctx"]["error"])
     else:

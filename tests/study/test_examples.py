@@ -25,3 +25,9 @@ def test_models_lists_parameters_and_units(command):
     assert "theta = 3.89 degrees" in command("models", "tmote2").out
     listed = {model["name"]: model for model in command("models", "--json").json["models"]}
     assert tuple(listed) == NAMES and listed["haldane"]["parameters"]["t1"] == "1.0+0.0j"
+
+
+def test_init_refuses_a_file_for_its_folder(command, tmp_path):
+    (tmp_path / "taken").touch()
+    result = command("init", "first_look", "--out", tmp_path / "taken")
+    assert result.status == 2 and "taken is not a folder" in result.err

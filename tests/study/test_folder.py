@@ -149,3 +149,11 @@ def test_a_damaged_chunk_is_named_and_can_be_made_again(cloud, tmp_path):
     damaged.unlink()
     run(cloud, tmp_path)
     xarray.testing.assert_identical(load(tmp_path), whole)
+
+
+def test_the_lowest_band_by_any_name_is_the_same_study(tmp_path, snapshot):
+    study = {"model": {"name": "haldane"}, "topology": {}, "manybody": {"cluster": [2, 3], "particles": 2}}
+    run(study, tmp_path)
+    chunks = snapshot(tmp_path, "*.nc")
+    run(study | {"topology": {"occupied": 1}, "manybody": study["manybody"] | {"band": 0}}, tmp_path)
+    assert snapshot(tmp_path, "*.nc") == chunks

@@ -70,6 +70,8 @@ def test_a_study_without_samples_labels_its_model(tmp_path):
         ({"topology": {"ocupied": 1}}, "topology: unknown key 'ocupied'"),
         ({"topology": {"occupied": 3}}, "topology: "),
         ({"topology": {"title": "x"}}, "slipped under"),
+        ({"sample": [{"method": "points", "points": [{}], "title": "x"}]}, "slipped under the [[sample]]"),
+        ({"model": "haldane"}, "model: expected a table"),
         ({"model": {"file": "absent.toml"}}, "absent.toml"),
         ({"model": {"name": "haldane", "set": {"mass": 1}}}, "unknown parameter 'mass'"),
         ({"sample": [{"method": "disc", "radius": 1, "count": 10**12}]}, "of disk"),
@@ -104,3 +106,14 @@ def test_a_stage_reuses_the_labels_and_its_own_result(cloud, tmp_path, monkeypat
         summary = run(cloud | {"tally": {"label": label}}, tmp_path)
         assert summary["found"] == (chern == label).sum() and summary["again"] == [-1, 0]
     assert calls == [-1, 1] and snapshot(tmp_path, "*.nc") == chunks
+
+
+def test_a_model_and_a_study_are_not_taken_for_each_other(command, examples, tmp_path):
+    assert "a model, not a study" in command("run", examples / "haldane.toml", "--out", tmp_path).err
+    assert "a study, not a model" in command("chern", examples / "haldane_cloud.toml").err
+
+
+def test_a_path_may_be_an_object_or_start_at_home(examples, monkeypatch):
+    monkeypatch.setenv("HOME", str(examples))
+    study = file.read_study({"model": {"file": examples / "haldane.toml"}})
+    assert study.model.document() == chernforge.model("~/haldane.toml").document()

@@ -6,7 +6,7 @@ from typing import Any
 
 import tomli_w
 
-from chernforge.errors import located, unknown_name
+from chernforge.errors import InputError, located, unknown_name
 from chernforge.models.builder import tight_binding
 from chernforge.models.continuum import continuum
 from chernforge.models.landau import landau_level
@@ -30,7 +30,10 @@ def model_from_document(document: Mapping[str, Any]) -> Model:
 
 def read_model(path: Path) -> Model:
     with located(path):
-        return model_from_document({"name": path.stem, **read_toml(path)})
+        document = read_toml(path)
+        if "model" in document and "lattice" not in document:
+            raise InputError("this is a study, not a model file; `chernforge run` takes it")
+        return model_from_document({"name": path.stem, **document})
 
 
 def write_model(model: Model, path: Path | str) -> None:

@@ -24,6 +24,7 @@ from chernforge.schema import Table, listed
 MOST_FREE_HOPPINGS = 2000
 
 Knob = Literal["electric", "exchange_x", "exchange_y", "exchange_z"]
+PathField = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, Path) else given)]
 
 
 def model(source: Any, /, **values: object) -> Model:
@@ -38,7 +39,7 @@ def model(source: Any, /, **values: object) -> Model:
         return free_strongest(foreign_model(source)).set(**values)
     if isinstance(source, str) and (source in NAMES or not (Path(source).suffix or Path(source).is_file())):
         return catalogue_model(source, **values)
-    path = Path(source)
+    path = _within(Path(), os.fspath(source))
     opened = free_strongest(read_wannier90(path)) if is_wannier90(path) else _read(path)
     return opened.set(**values)
 
@@ -53,14 +54,14 @@ class ModelSource(Table):
     """The [model] table of a study. Its keys act in the order in which they stand here."""
 
     name: str | None = None
-    file: str | None = None
+    file: PathField | None = None
     lattice: str | list[list[RealField]] | None = None
     orbitals: dict[str, list[RealField]] | None = None
     shells: int | None = None
     spinful: bool | None = None
     symmetry: Annotated[list[str] | None, BeforeValidator(listed)] = None
     spin: SpinOrder | None = None
-    towards: str | None = None
+    towards: PathField | None = None
     knobs: Annotated[list[Knob], BeforeValidator(listed)] = Field(default_factory=list)
     plane: str | None = None
     free: FreeTable | None = None

@@ -126,6 +126,10 @@ def _identity(manifest: Mapping[str, Any]) -> dict[str, Any]:
     for links in model.keys() & {"hoppings", "bonds"}:
         model[links] = sorted(json.dumps(link, sort_keys=True) for link in model[links])
     identity = {"model": model, **{key: _without_spaces(study.get(key)) for key in LABEL_TABLES}}
+    if (topology := identity["topology"]) and topology.get("occupied") == 1:
+        topology["band"] = topology.pop("occupied") - 1
+    if (manybody := identity["manybody"]) and manybody.get("band") == 0:
+        del manybody["band"]
     # Dictionaries compare without regard to order, but that of a grid's axes numbers the samples.
     identity["sample"] = [(block, list(block.get("axes", ()))) for block in identity["sample"]]
     return identity

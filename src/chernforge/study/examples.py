@@ -36,10 +36,13 @@ def write_example(name: str, folder: Path | str = ".") -> list[Path]:
             raise InputError(
                 f"{target} exists and differs from the example; move it, or choose another folder"
             )
-    for target, content in copies.items():
-        if not target.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(content)
+    try:
+        for target, content in copies.items():
+            if not target.exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(content)
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        raise InputError(f"{folder} is not a folder that can be written: {error.strerror}") from None
     return list(copies)
 
 

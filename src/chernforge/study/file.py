@@ -13,7 +13,7 @@ from chernforge.formats.open import ModelSource
 from chernforge.models.model import Model
 from chernforge.models.tight_binding import TightBinding
 from chernforge.sampling.plan import Plan
-from chernforge.schema import Table, read_toml
+from chernforge.schema import Table, read_toml, slipped_under
 from chernforge.study.condition import Condition
 from chernforge.study.definition import Study
 from chernforge.study.labelling import GAPS, condition_values
@@ -35,8 +35,12 @@ def _resolve(content: Mapping[str, Any], directory: Path, stem: str | None) -> S
     content = dict(content)
     if isinstance(content.get("sample"), Mapping):
         content["sample"] = [content["sample"]]
+    if "model" not in content and "lattice" in content:
+        raise InputError('this is a model, not a study; name it in one, under [model], as file = "PATH"')
     given = content.pop("model") if isinstance(content.get("model"), Model) else None
     tables: Any = _schema(content, needs_model=given is None).parse(content)
+    if any("title" in block for block in tables.sample):
+        raise InputError(slipped_under("title", "[sample]"))
     with located("model"):
         model = given or tables.model.open(directory)
     stages = {

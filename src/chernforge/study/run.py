@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from chernforge.cuda import DEVICES, require_device
 from chernforge.errors import InputError
 from chernforge.files import Files
+from chernforge.report.words import counted
 from chernforge.resources import available_cores
 from chernforge.store.folder import check_folder, check_space, claim, describe_size, new_manifest
 from chernforge.store.results import MANIFEST, REPORT, REPRESENTATIVE, SAMPLES, SUMMARY, Results
@@ -59,7 +60,7 @@ def run(
         for note in _notes(study):
             say(f"note: {note}")
         if needed and not quiet:
-            say(f"{study.plan.count:,} samples; about {describe_size(max(needed, 1e5))} of disk to come")
+            say(f"{counted(study.plan.count)}; about {describe_size(max(needed, 1e5))} of disk to come")
         with shown(quiet) as progress:
             with threadpool_limits(1):
                 fill(study, files, workers, threads, device, progress)
