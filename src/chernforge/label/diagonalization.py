@@ -24,7 +24,7 @@ from chernforge.manybody.hypotheses import examine
 from chernforge.manybody.spectrum import Spectrum, State
 from chernforge.manybody.symmetry import representatives
 from chernforge.manybody.verdict import Verdict, verdict_on
-from chernforge.models.model import Model
+from chernforge.models.model import Model, require_model
 from chernforge.resources import available_cores
 
 Momentum = str | Sequence[float]
@@ -94,7 +94,9 @@ def diagonalize(
 
     Given `sectors`, only those total momenta are solved, and there is no verdict. `Machine` has the rest.
     """
-    if cluster is None and isinstance(source, ProjectedBand):
+    if not isinstance(source, ProjectedBand):
+        require_model(source)
+    elif cluster is None:
         cluster = source.cluster
     given = {"cluster": cluster, "particles": particles}
     settings = ManyBodySettings.parse(

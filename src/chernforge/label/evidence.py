@@ -86,7 +86,7 @@ def charge_gap(result: Diagonalization) -> float:
 def quasiholes(result: Diagonalization) -> Quasiholes:
     """Count the quasihole states of the filling's fractional state."""
     check_measures(result.source, result.settings, ["quasiholes"])
-    state = _counted_state(space_of(result.source, result.settings))
+    state = counted_state(result) or _first_counted(space_of(result.source, result.settings))
     assert state is not None and state.principle is not None
     sites, change = result.cluster.sites, 1 if state.conjugate else -1
     particles, spectrum = result.particles + change, _with_more(result, change)
@@ -112,8 +112,7 @@ def overlap(result: Diagonalization, other: Diagonalization) -> float:
     space = result.spectrum.hamiltonian.space
     if space != other.spectrum.hamiltonian.space or result.cluster != other.cluster:
         raise InputError("an overlap needs the same cluster, twist, bands and particles on both sides")
-    if type(result.source) is not type(other.source):
-        raise InputError("an overlap needs two points of one family of models")
+    check_overlap(result.source, other.source)
     transport = Transport(space, result.band.overlaps(other.band))
     images = [(ket.sector.momentum, transport(ket.sector, [ket.vector])[0]) for ket in other.ground_states]
     weights = [
@@ -129,6 +128,13 @@ MEASURES: dict[str, Callable[[Diagonalization], Any]] = {
     measure.__name__: measure
     for measure in (spectral_flow, occupation, structure_factor, pair_correlation, quasiholes, charge_gap)
 }
+
+
+def check_overlap(source: Source, other: Source) -> None:
+    if not isinstance(source, Model) or type(source) is not type(other):
+        raise InputError("an overlap needs two points of one family of models")
+    if not np.allclose(source.lattice.vectors, other.lattice.vectors):
+        raise InputError("the two lattices differ, so their states have no overlap")
 
 
 def check_measures(source: Source, settings: ManyBodySettings, names: Sequence[str]) -> None:
@@ -148,14 +154,21 @@ def _check_measure(source: Source, settings: ManyBodySettings, space: Space, nam
         raise InputError("a two-body tensor does not say what the density is")
     if name == "pair_correlation" and isinstance(source, ProjectedBand):
         correlations.cell_offsets(source)
-    if name == "quasiholes" and _counted_state(space) is None:
+    if name == "quasiholes" and _first_counted(space) is None:
         raise InputError("no Pauli principle counts them at this filling")
     if name in ("quasiholes", "charge_gap"):
         for change in (1, -1):
             check_size(space_of(source, _changed_number(settings, change)).smaller_picture(), 1)
 
 
-def _counted_state(space: Space) -> FractionalState | None:
+def counted_state(result: Diagonalization) -> FractionalState | None:
+    """The state that the criteria point to, or else the filling's usual one, if a principle counts it."""
+    best = result.case.best
+    state = (best.state if best else None) or next(iter(result.case.states), None)
+    return state if state and state.principle else None
+
+
+def _first_counted(space: Space) -> FractionalState | None:
     return next((state for state in fractional_states(space.smaller_picture()) if state.principle), None)
 
 

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator
 
 from chernforge.errors import InputError, located
 from chernforge.label.diagonalization import Diagonalization, diagonalize
-from chernforge.label.evidence import MEASURES, Source, check_measures, overlap
+from chernforge.label.evidence import MEASURES, Source, check_measures, check_overlap, counted_state, overlap
 from chernforge.label.finite_size import finite_size, jobs_on
 from chernforge.label.manybody_settings import ClusterField, ManyBodySettings, check_manybody
 from chernforge.models.model import Model
@@ -32,7 +32,9 @@ def check_evidence(source: Source, settings: ManyBodySettings, wanted: EvidenceS
     check_measures(source, settings, [name for name in wanted.measure if name != ALL])
     if wanted.overlap is not None:
         with located("overlap"):
-            check_manybody(_reference(source, wanted.overlap), settings)
+            reference = _reference(source, wanted.overlap)
+            check_overlap(source, reference)
+            check_manybody(reference, settings)
     if wanted.clusters:
         jobs_on(source, settings, wanted.clusters)
 
@@ -57,13 +59,13 @@ def gather(
 
 
 def _names(result: Diagonalization, wanted: EvidenceSettings) -> list[str]:
-    names = []
-    for name in MEASURES:
-        if name in wanted.measure or ALL in wanted.measure:
-            with suppress(InputError):
-                check_measures(result.source, result.settings, [name])
-                names.append(name)
-    return names
+    names = set(wanted.measure)
+    for name in MEASURES if ALL in names else ():
+        with suppress(InputError):
+            check_measures(result.source, result.settings, [name])
+            if name != "quasiholes" or counted_state(result):
+                names.add(name)
+    return [name for name in MEASURES if name in names]
 
 
 def _reference(source: Source, values: dict[str, float | str]) -> Model:

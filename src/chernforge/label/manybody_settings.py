@@ -11,6 +11,8 @@ from chernforge.bands.projected import ProjectedBand
 from chernforge.bands.projection import ProjectionSettings, check_projection
 from chernforge.errors import InputError
 from chernforge.lattice.cluster import Cluster
+from chernforge.manybody.diagnostics.hall import check_hall_size
+from chernforge.manybody.fractional import fractional_states
 from chernforge.manybody.space import Space
 from chernforge.manybody.tensor import BareTensor
 from chernforge.manybody.workspace import check_size
@@ -78,6 +80,9 @@ def check_manybody(source: Model | ProjectedBand, settings: ManyBodySettings) ->
     check_size(space, settings.levels)
     if settings.degeneracy and settings.degeneracy > min(space.states(), MOST_GROUND_STATES):
         raise InputError(f"degeneracy can be at most {min(space.states(), MOST_GROUND_STATES)} here")
+    if settings.hall:
+        usual = [state.degeneracy for state in fractional_states(space)[:1]]
+        check_hall_size(space, settings.degeneracy or max(usual, default=1))
     if isinstance(source, BareTensor):
         source.require_hermitian(space)
     if isinstance(source, Model):

@@ -48,6 +48,11 @@ class Hypothesis:
             return None
         return self.entanglement.gap_at(self.count)[0]
 
+    @property
+    def strength(self) -> float:
+        """The entanglement gap, rounded so that equals tie. A gap among pairs alone outweighs no counting."""
+        return 0.0 if self.state and self.state.pair_rule else round(self.entanglement_gap or 0.0, 3)
+
 
 @dataclass(eq=False)
 class Case:
@@ -74,7 +79,7 @@ class Case:
     def best(self) -> Hypothesis | None:
         """Of those that no criterion refutes, the one with the largest entanglement gap."""
         standing = (one for one in self.hypotheses if not one.refuted)
-        return max(standing, key=lambda one: round(one.entanglement_gap or 0.0, 3), default=None)
+        return max(standing, key=lambda one: one.strength, default=None)
 
     def degeneracy(self, budget: Budget) -> int:
         """How many ground states the phase has; without a phase, how many stand out most clearly."""

@@ -15,6 +15,9 @@ from chernforge.manybody.entanglement import Entanglement
 from chernforge.manybody.spectrum import Level, Spectrum
 
 LEAST_ENTANGLEMENT_GAP = 0.5
+LEAST_PAIR_SUPPRESSION = 2
+LEAST_STIFFNESS = 0.2
+"""Of a state without a counting: the gap over the energy that a particle gains from the correlations."""
 _TIED_PEAKS = 1e-3
 
 
@@ -86,6 +89,35 @@ def entanglement_gap(name: str, entanglement: Entanglement | None, count: int) -
     return Criterion.of(name, gap - LEAST_ENTANGLEMENT_GAP, min(error, LEAST_ENTANGLEMENT_GAP / 2), detail)
 
 
+def suppressed_pairs(name: str, entanglement: Entanglement | None, count: int) -> Criterion:
+    """All but `count` states of two particles are much rarer than the rest. This test never fails."""
+    name = f"{name}: close pairs"
+    if entanglement is None or count >= len(entanglement.levels):
+        return Criterion(name, None, None, "there are too few particles to see close pairs avoided")
+    factor = np.exp(entanglement.gap_at(count)[0])
+    detail = (
+        f"close pairs are {factor:.3g} times rarer than others, and a verdict needs {LEAST_PAIR_SUPPRESSION}"
+    )
+    return Criterion(name, bool(factor >= LEAST_PAIR_SUPPRESSION) or None, None, detail)
+
+
+def stiffness(name: str, spectrum: Spectrum, degeneracy: int) -> Criterion:
+    """The gap is a fair share of (the mean of all levels - the ground energy) / particles.
+
+    In a band like a Landau level every state has the degeneracy and the Hall number of the filling, and a
+    finite cluster always has some gap. A small one proves nothing either way, so this test never fails.
+    """
+    levels, hamiltonian = spectrum.lowest(degeneracy + 1), spectrum.hamiltonian
+    if hamiltonian.space.particles < 2:
+        return Criterion(f"{name}: size of the gap", None, None, "one particle has no correlations")
+    gain = (hamiltonian.reduced[0] - levels[0].energy) / hamiltonian.space.particles
+    share = gap_and_splitting(levels, degeneracy)[0] / gain
+    detail = (
+        f"the gap is {share:.2g} of a particle's correlation energy, and a verdict needs {LEAST_STIFFNESS}"
+    )
+    return Criterion(f"{name}: size of the gap", bool(share >= LEAST_STIFFNESS) or None, None, detail)
+
+
 def hall_conductance(name: str, hall: Hall, expected: Fraction) -> Criterion:
     """The many-body Chern number for each ground state has the `expected` magnitude."""
     name = f"{name}: Hall number"
@@ -101,7 +133,7 @@ def ordering_vectors(cluster: Cluster, momenta: Sequence[int]) -> Array:
     multiples = cluster.index(np.arange(cluster.sites)[:, None, None] * cluster.momenta)
     orders = np.asarray(np.isin(cluster.add[np.array(momenta)][:, multiples], momenta).all(axis=1))
     orders[:, 0] = False
-    return orders.any(axis=0) & orders.any(axis=1).all()
+    return np.asarray(orders.any(axis=0) & orders.any(axis=1).all())
 
 
 def order_peak(name: str, band: ProjectedBand, factor: Array, orders: Array) -> tuple[Criterion, Array]:

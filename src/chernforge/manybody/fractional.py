@@ -25,6 +25,8 @@ class FractionalState:
     """The rule that counts its quasiholes and entanglement levels. Without one, the Hall number decides."""
     conjugate: bool = False
     """Whether the rule is that of the band's holes."""
+    pair_rule: Principle | None = None
+    """In a Jain state, the attached flux suppresses the pairs that this forbids."""
 
 
 def filling(space: Space) -> Fraction:
@@ -42,14 +44,15 @@ def fractional_states(space: Space, chern: int | None = None) -> tuple[Fractiona
     minority = 1 - nu if conjugate else nu
     p, q = minority.numerator, minority.denominator
     size, states = abs(chern or 1), []
-    if size > 1 and _is_jain(p, q, space.bosons, size):
+    if size > 1 and _attached_flux(p, q, space.bosons, size):
         states.append(FractionalState(f"|C| = {size} composite fermion", "fci", q, None, None, conjugate))
     if p == 1 and q % 2 != space.bosons and 1 < q <= _MOST_LAUGHLIN_DENOMINATOR:
         states.append(_clustered(space, "Laughlin", "fci", Principle(1, q, space.bosons), conjugate))
-    elif size == 1 and _is_jain(p, q, space.bosons, 1):
+    elif size == 1 and (flux := _attached_flux(p, q, space.bosons, 1)):
         patterns = evenly_spaced(int(minority * space.cluster.sites), space.cluster.sites)
         momenta = ground_momenta(space, patterns, conjugate)
-        states.append(FractionalState("Jain", "fci", q, momenta, None, conjugate))
+        pair_rule = Principle(1, flux + 1, space.bosons)
+        states.append(FractionalState("Jain", "fci", q, momenta, None, conjugate, pair_rule))
     for k, name, phase in ((2, "Moore-Read", "moore_read"), (3, "Read-Rezayi", "read_rezayi")):
         principle = Principle(k, 2 if space.bosons else k + 2, space.bosons)
         if nu == Fraction(k, principle.window):
@@ -59,10 +62,12 @@ def fractional_states(space: Space, chern: int | None = None) -> tuple[Fractiona
     return tuple(state for state in states if state.degeneracy)
 
 
-def _is_jain(p: int, q: int, bosons: bool, chern: int) -> bool:
-    """Whether p/q = p / (m p |C| +- 1), where m fluxes are even for fermions and odd for bosons."""
+def _attached_flux(p: int, q: int, bosons: bool, chern: int) -> int | None:
+    """The m for which p/q = p / (m p |C| +- 1), which is even for fermions and odd for bosons."""
+    if q == 1 or p > _MOST_JAIN_NUMERATOR:
+        return None
     attached = ((1, 3) if bosons else (2, 4))[: 2 if chern == 1 else 1]
-    return q > 1 and p <= _MOST_JAIN_NUMERATOR and any(abs(q - m * p * chern) == 1 for m in attached)
+    return next((m for m in attached if abs(q - m * p * chern) == 1), None)
 
 
 def _clustered(space: Space, name: str, phase: str, principle: Principle, conjugate: bool) -> FractionalState:

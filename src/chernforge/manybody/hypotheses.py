@@ -122,9 +122,15 @@ def _test_states(case: Case, tested: Sequence[Hypothesis], kept: int | None, bud
         if hypothesis.state is None:
             _test_order(case, hypothesis, budget)
         elif hypothesis.state.principle is None:
-            expected = filling(case.spectrum.hamiltonian.space) * abs(case.chern or 1)
-            hall = case.hall(hypothesis.degeneracy, replace(budget, jobs=1))
-            hypothesis.criteria.append(criteria.hall_conductance(hypothesis.name, hall, expected))
+            _test_uncounted(case, hypothesis, budget)
+
+
+def _test_uncounted(case: Case, hypothesis: Hypothesis, budget: Budget) -> None:
+    hypothesis.criteria.append(criteria.stiffness(hypothesis.name, case.spectrum, hypothesis.degeneracy))
+    if all(criterion.passed for criterion in hypothesis.criteria):
+        expected = filling(case.spectrum.hamiltonian.space) * abs(case.chern or 1)
+        hall = case.hall(hypothesis.degeneracy, replace(budget, jobs=1))
+        hypothesis.criteria.append(criteria.hall_conductance(hypothesis.name, hall, expected))
 
 
 def _cut(case: Case, hypothesis: Hypothesis, kept: int | None) -> tuple[bool, int]:
@@ -133,6 +139,8 @@ def _cut(case: Case, hypothesis: Hypothesis, kept: int | None) -> tuple[bool, in
     state = hypothesis.state or next(iter(case.states), None)
     conjugate = state is not None and state.conjugate != space.holes
     particles = space.cluster.sites - space.particles if conjugate else space.particles
+    if hypothesis.state and hypothesis.state.pair_rule:
+        kept = 2
     # A rule that admits k particles side by side constrains k + 1 or more.
     principle = hypothesis.state and hypothesis.state.principle
     return conjugate, min(kept or max(3, principle.most + 1 if principle else 0), particles // 2)
@@ -150,11 +158,13 @@ def _test_entanglement(
         hypothesis.entanglement = entanglement
         if hypothesis.state is None:
             hypothesis.count = hypothesis.degeneracy * comb(space.particles, kept)
-        elif hypothesis.state.principle:
-            hypothesis.count = len(admissible(hypothesis.state.principle, kept, space.cluster.sites))
+        elif rule := hypothesis.state.principle or hypothesis.state.pair_rule:
+            hypothesis.count = len(admissible(rule, kept, space.cluster.sites))
         else:
             continue
-        criterion = criteria.entanglement_gap(hypothesis.name, entanglement, hypothesis.count)
+        is_jain = hypothesis.state and hypothesis.state.pair_rule
+        test = criteria.suppressed_pairs if is_jain else criteria.entanglement_gap
+        criterion = test(hypothesis.name, entanglement, hypothesis.count)
         if not is_counted:
             detail = f"a ground state has only the weight {min(weights):.2g} in the lowest band"
             criterion = replace(criterion, detail=detail)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from chernforge.arrays import Array
+from chernforge.bands.mesh_geometry import shortest_steps
 from chernforge.lattice.cluster import Cluster
 from chernforge.lattice.lattice import Lattice, shortest_basis
 from chernforge.manybody.case import Case, Hypothesis
@@ -81,6 +83,9 @@ def _why_nothing(case: Case) -> Verdict:
         return Verdict(phase="undetermined", reason=reason)
     if case.usual is None:
         return Verdict(phase="undetermined", reason="the cluster has no level above the ground manifold")
+    if case.chern is None and case.band.flavours > case.band.species:
+        reason = f"the rules need a first band with a Chern number of its own, {no_wave}"
+        return Verdict(phase="undetermined", reason=reason)
     failed = next(test.name.partition(": ")[2] for test in case.usual.criteria if test.passed is False)
     if case.usual.phase == "moore_read" and failed == "entanglement gap" and nu < 1:
         reason = (
@@ -110,11 +115,22 @@ def _doubt(case: Case, best: Hypothesis) -> str:
     open_tests = [test for test in best.criteria if test.passed is None]
     if open_tests:
         return open_tests[-1].detail
+    if best.order is not None and _may_be_a_droplet(case, best.order):
+        return "only one period of the wave fits the cluster, so it may be phase separation"
     for rival in case.hypotheses:
-        outdoes = (rival.entanglement_gap or 0.0) > max(best.entanglement_gap or 0.0, LEAST_ENTANGLEMENT_GAP)
+        outdoes = rival.strength > max(best.strength, LEAST_ENTANGLEMENT_GAP)
         if outdoes and rival.state is None and rival.degeneracy == best.degeneracy:
             return "the entanglement gap is larger at a density wave's count, but there is no ordering vector"
     return ""
+
+
+def _may_be_a_droplet(case: Case, order: Array) -> bool:
+    """Whether a wave has one of the cluster's longest wavelengths, and a period longer than the filling's."""
+    cluster = case.band.cluster
+    steps = shortest_steps(cluster, case.band.lattice)
+    is_longest = cluster.index(order) in cluster.index([*steps, *-steps, steps.sum(0), -steps.sum(0)])
+    multiples = np.arange(1, filling(case.spectrum.hamiltonian.space).denominator + 1)
+    return is_longest and bool(cluster.index(multiples[:, None] * order).all())
 
 
 def is_thin(cluster: Cluster, lattice: Lattice) -> bool:

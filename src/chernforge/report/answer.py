@@ -29,7 +29,14 @@ def answer(results: Results) -> list[str]:
     )
     if "status" in counts:
         sentences += _invariants(results, "z2" if "z2" in counts else "chern", counts)
+    if summary["reasons"] and any(map(_is_mostly_missing, counts.values())):
+        sentences.append(f"The commonest reason for a missing label: {summary['reasons'][0]['reason']}.")
     return sentences
+
+
+def _is_mostly_missing(counts: dict[Any, int]) -> bool:
+    missing = counts.get(None, 0) + counts.get("undetermined", 0)
+    return 2 * missing > sum(counts.values()) - counts.get("skipped", 0)
 
 
 def _phases(results: Results, counts: dict[str, int], best: dict[str, Any]) -> Iterator[str]:
@@ -45,12 +52,13 @@ def _phases(results: Results, counts: dict[str, int], best: dict[str, Any]) -> I
     shares = [f"{PHASE_NAMES.get(phase, f'the phase {phase}')} in {counts[phase]:,}" for phase in found]
     if found:
         yield f"Found {listed(shares)} of {counted(total)} diagonalized ({job})."
-    elif counts.get("none"):
-        yield f"No fractional Chern insulator was found in {counted(total)} diagonalized ({job})."
+    elif decided := counts.get("none"):
+        which = "diagonalized" if decided == total else f"with a verdict, of {total:,} diagonalized"
+        yield f"No fractional Chern insulator was found in {counted(decided)} {which} ({job})."
     else:
         yield f"No phase could be determined in {counted(total)} diagonalized ({job})."
     yield from _stretches(results, "phase", found)
-    if found:
+    if found and best["results"]["gap"] is not None:
         unit = f" {results.model.units.get('energy', '')}".rstrip()
         gap, splitting = (f"{best['results'][name]:.3g}{unit}" for name in ("gap", "splitting"))
         place = f", at {point(best['parameters'], results.parameters)}" if results.parameters else ""
@@ -77,7 +85,13 @@ def _invariants(results: Results, column: str, counts: dict[str, dict[Any, int]]
     if "phase" not in counts:
         yield from _stretches(results, column, topological)
     trivial = f"The {invariant} is 0 in {percent(classes[0] / total)}. " if 0 in classes else ""
-    if len(status := counts["status"]) == 1:
+    status = counts["status"]
+    if column == "z2":
+        # The status is the Chern number's, which can be certified where time reversal is broken.
+        gapless, missing = status.get("gapless", 0), classes.get(None, 0)
+        status = {"certified": total - missing, "gapless": gapless, "undetermined": missing - gapless}
+        status = {name: count for name, count in status.items() if count}
+    if len(status) == 1:
         yield f"{trivial}Every label is {next(iter(status))}."
     else:
         yield f"{trivial}The labels are: {listed([f'{count:,} {name}' for name, count in status.items()])}."

@@ -78,10 +78,10 @@ def plot_finite_size(axis: Any, finite_size: Any, unit: str = "") -> None:
 def _dots(axis: Any, points: Any, values: Any, label: str, names: tuple[str, str], **limits: float) -> None:
     """One dot for each point, sized so that the dots nearly fill a plot of the report's size."""
     x, y = np.transpose(points)
-    dots = axis.scatter(x, y, c=values, s=min(24_000 / len(x), 500), cmap="viridis", linewidths=0, **limits)
+    dots = axis.scatter(x, y, c=values, s=min(14_000 / len(x), 350), cmap="viridis", linewidths=0, **limits)
     axis.set(xlabel=names[0], ylabel=names[1])
-    axis.set_aspect("equal", adjustable="datalim")
-    axis.margins(0.09)
+    reach = np.hypot(x, y).max() * (1 + 1.2 / np.sqrt(len(x))) or 1.0
+    axis.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     axis.figure.colorbar(dots, ax=axis, label=label)
 
 

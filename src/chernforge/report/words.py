@@ -6,7 +6,12 @@ from typing import Any
 from chernforge.models.model import Model
 
 MOST_LISTED = 6
-PHASE_NAMES = {"fci": "a fractional Chern insulator", "cdw": "a charge density wave"}
+PHASE_NAMES = {
+    "fci": "a fractional Chern insulator",
+    "cdw": "a charge density wave",
+    "moore_read": "a Moore-Read state",
+    "read_rezayi": "a Read-Rezayi state",
+}
 
 
 def percent(share: float) -> str:

@@ -15,13 +15,14 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.bands.mesh_geometry import shortest_steps
 from chernforge.bands.projected import ProjectedBand
-from chernforge.bands.projection import BandTouching, UnconvergedBand
+from chernforge.errors import InputError
 from chernforge.manybody.diagnostics.pictures import physical
 from chernforge.manybody.diagnostics.transport import Transport
 from chernforge.manybody.diagnostics.twists import Projector, after_a_turn, moved
 from chernforge.manybody.eigensolver import meet, refine
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.levels import Demand, Levels
+from chernforge.manybody.space import Space
 from chernforge.manybody.spectrum import Spectrum, State, sectors_of
 from chernforge.manybody.workspace import Budget, vector_bytes
 from chernforge.resources import map_threads, require_memory
@@ -67,13 +68,11 @@ def hall_number(
     if any(Counter(after_a_turn(space, step)[momenta].tolist()) != Counter(momenta) for step in steps):
         return Hall(None, f"a whole turn of the twist carries the lowest {count} state(s) into higher ones")
     for size in MESHES:
-        require_memory(
-            (size + 1) ** 2 * count * vector_bytes(space), f"the Hall number on {size}x{size} twists"
-        )
         try:
+            check_hall_size(space, count, size)
             mesh = _Mesh(spectrum, states, band, project, steps, size, budget)
             mesh.require_gap()
-        except (Withheld, BandTouching, UnconvergedBand) as error:
+        except (Withheld, InputError) as error:
             return Hall(None, f"under a twist, {error}")
         if (total := mesh.chern()) is not None:
             total *= int(np.sign(np.linalg.det(steps @ band.lattice.reciprocal)))
@@ -81,6 +80,10 @@ def hall_number(
                 total / count, f"{count} state(s) carry the Chern number {total}, on {size}x{size} twists"
             )
     return Hall(None, f"{size}x{size} twists do not resolve the lowest {count} state(s) or their band")
+
+
+def check_hall_size(space: Space, states: int, size: int = MESHES[0]) -> None:
+    require_memory((size + 1) ** 2 * states * vector_bytes(space), f"the Hall number on {size}x{size} twists")
 
 
 class _Mesh:
