@@ -94,3 +94,12 @@ def test_a_scalar_key_that_slipped_under_a_header(read):
 def test_another_encoding_is_named(read):
     with pytest.raises(InputError, match="save it as UTF-8"):
         read(TEXT, "utf-16")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [1e-320, 1e30, 1e308])
+def test_absurd_lengths_are_refused(read, size):
+    with pytest.raises(InputError, match="lattice: the lattice vectors' lengths"):
+        read(f"lattice = [[1, 0], [0, {size}]]\norbitals = {{ A = [0, 0] }}")
+    with pytest.raises(InputError, match=r"orbitals\.A: a position is reduced"):
+        read(f"lattice = [[1, 0], [0, 1]]\norbitals = {{ A = [0, {max(size, 1e4)}] }}")

@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 from chernforge.arrays import Array
 from chernforge.errors import InputError
 
+LONGEST = 1e30
+MOST_UNEQUAL = 1e6
+
 
 @dataclass(frozen=True, eq=False, init=False)
 class Lattice:
@@ -23,7 +26,13 @@ class Lattice:
             rows = np.empty(0)
         if rows.shape not in ((2, 2), (3, 3)) or not np.isfinite(rows).all():
             raise InputError("a lattice is two vectors of two finite numbers each, or three of three")
-        if abs(np.linalg.det(rows)) <= 1e-9 * np.linalg.norm(rows, axis=1).prod():
+        sizes = np.abs(rows).max(axis=1)
+        if sizes.all() and not 1 / LONGEST < sizes.max() < min(LONGEST, MOST_UNEQUAL * float(sizes.min())):
+            raise InputError(
+                f"the lattice vectors' lengths must lie between {1 / LONGEST:.0e} and {LONGEST:.0e}, "
+                f"and within a factor of {MOST_UNEQUAL:.0e} of each other"
+            )
+        if not sizes.all() or abs(np.linalg.det(rows)) <= 1e-9 * np.linalg.norm(rows, axis=1).prod():
             raise InputError("the lattice vectors are parallel or zero, so they span no cell")
         object.__setattr__(self, "vectors", rows)
 

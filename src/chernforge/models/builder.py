@@ -70,6 +70,8 @@ class CrystalTable(Table):
         for name, position in self.orbitals.items():
             if len(position) != lattice.dimension:
                 raise InputError(f"orbitals.{name}: a position has {lattice.dimension} reduced components")
+            if max(map(abs, position)) > FARTHEST_CELL:
+                raise InputError(f"orbitals.{name}: a position is reduced, and within {FARTHEST_CELL} cells")
         return lattice, np.array(list(self.orbitals.values()), dtype=float)
 
     @property
