@@ -43,6 +43,25 @@ def test_a_sweep_is_answered_with_its_stretches(tmp_path):
 def test_a_study_without_any_integer_still_has_a_report(tmp_path):
     summary = run({"model": {"name": "haldane", "set": {"m": 0, "t2": 0}}}, tmp_path)
     assert "could be determined" in summary["answer"][0] and "gapless" in text_of(tmp_path)
+    assert summary["answer"][-1].endswith("the bands touch a neighbour.")
+
+
+def test_a_missing_z2_is_not_called_certified(tmp_path):
+    study = {
+        "model": {"name": "kane_mele", "knobs": "exchange_z"},
+        "sample": [{"method": "grid", "axes": {"exchange_z": [0, 20, 30]}}],
+        "topology": {"z2": True},
+    }
+    assert run(study, tmp_path)["answer"][-2] == "The labels are: 1 certified and 2 undetermined."
+
+
+def test_a_sample_without_a_verdict_does_not_count_against_a_phase(tmp_path):
+    study = {
+        "model": {"name": "checkerboard"},
+        "sample": [{"method": "points", "points": [{}, {"t2": 0}]}],
+        "manybody": {"cluster": [3, 4], "particles": 4},
+    }
+    assert "found in 1 sample with a verdict, of 2 diagonalized" in run(study, tmp_path)["answer"][0]
 
 
 @pytest.mark.usefixtures("no_report")
