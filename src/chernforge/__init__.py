@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import Any
 
+from chernforge.kernel_cache import ensure_kernel_cache
+
+ensure_kernel_cache()
+
 # Names resolve on first use, so that the command line starts without NumPy.
 _HOMES = {
     "InputError": "errors",
