@@ -64,3 +64,13 @@ def test_lanes_threads_and_table_free_products_agree(monkeypatch):
         lanes.put(x, lane, vector)
     lanes.apply(x, out)
     np.testing.assert_allclose([lanes.get(out, lane) for lane in range(5)], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", [name for name in SPACES if "one" not in name and name != "filled"])
+def test_the_kernel_applies_the_dense_matrix(name):
+    space = SPACES[name]
+    hamiltonian = band_hamiltonian(random_band(space.cluster, 2, space.flavours, up=space.up), space)
+    sector, (centre, unit, matrix) = Sector(hamiltonian.space, 1), hamiltonian.reduced
+    vector = np.random.default_rng(0).normal(size=(sector.dimension, 2)) @ [1, 1j]
+    product = centre * vector + unit * Operator(Tables(sector), [matrix], np.complex128).times(vector)
+    np.testing.assert_allclose(product, dense_matrix(hamiltonian, sector) @ vector, atol=1e-11)

@@ -17,7 +17,7 @@ from chernforge.bands.topology import STATUSES, Z2, Topology
 from chernforge.cuda import require_device
 from chernforge.errors import InputError
 from chernforge.models.landau import LandauLevel
-from chernforge.models.model import Model
+from chernforge.models.model import Model, require_model
 from chernforge.models.plane import is_layer, read_plane
 from chernforge.models.tight_binding import TightBinding
 from chernforge.schema import Table
@@ -44,6 +44,7 @@ class TopologySettings(Table):
 
 def check_topology(model: Model, settings: TopologySettings) -> None:
     """Refuse settings that do not fit the model."""
+    require_model(model)
     if isinstance(model, TightBinding) or settings.z2 or settings.plane is not None:
         family, _, coefficients, _ = _prepare(model, {}, settings)
         if settings.z2:
@@ -89,6 +90,7 @@ def topology(
 
 def z2(model: Model, occupied: int | None = None, *, plane: str | None = None) -> Z2:
     """The Z2 invariant of the lowest `occupied` bands, by default half of them. A magnet is refused."""
+    require_model(model)
     settings = TopologySettings.parse({"occupied": occupied, "plane": plane})
     family, bands, coefficients, _ = _prepare(model, {}, settings)
     _require_kramers_pairs(model, settings)

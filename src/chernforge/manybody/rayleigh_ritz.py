@@ -1,11 +1,14 @@
 """Eigenpairs from a small dense matrix: that of a few vectors, or that of a whole tiny sector."""
 
+from functools import lru_cache
+
 import numpy as np
+from scipy.sparse import coo_array
 
 from chernforge.arrays import Array
 from chernforge.manybody.hamiltonian import Hamiltonian
 from chernforge.manybody.levels import Levels
-from chernforge.manybody.operator import Operator, Tables
+from chernforge.manybody.operator import Tables
 from chernforge.manybody.sector import Sector
 from chernforge.manybody.workspace import Budget, operator_for
 
@@ -42,9 +45,26 @@ def dense_matrix(hamiltonian: Hamiltonian, sector: Sector) -> Array:
         occupied = sector.occupations()
         return occupied @ hamiltonian.one_body @ occupied.T + hamiltonian.constant * np.eye(size)
     centre, unit, matrix = hamiltonian.reduced
-    operator = Operator(Tables(sector, list(sector.tables())), [matrix], np.complex128)
-    columns = np.reshape([operator.times(column) for column in np.eye(size)], (size, size))
-    return unit * columns.T + centre * np.eye(size)
+    return unit * (_elements(sector) @ matrix.ravel()).reshape(size, size) + centre * np.eye(size)
+
+
+@lru_cache(maxsize=64)
+def _elements(sector: Sector) -> coo_array:
+    """The linear map from the blocks V to the dense matrix, which all Hamiltonians of a sector share."""
+    (blocks, width), size = sector.space.pairs.first.shape, sector.dimension
+    parts = [(np.empty(0), np.empty(0, dtype=int), np.empty(0, dtype=int))]
+    for groups, entries in sector.tables():
+        groups = groups[groups[:, 1:].all(axis=1)]
+        ends = np.cumsum(groups[:, 1] * groups[:, 2])
+        for (block, length, rows), end in zip(groups, ends, strict=True):
+            left = entries[end - length * rows : end].reshape(rows, length, 1)
+            right = left.transpose(0, 2, 1)
+            values = sector.amplitudes[left["amplitude"]] * sector.amplitudes[right["amplitude"]]
+            targets = left["index"].astype(int) * size + right["index"]
+            sources = (block * width + left["pair"].astype(int)) * width + right["pair"]
+            parts.append((values.ravel(), targets.ravel(), sources.ravel()))
+    values, targets, sources = map(np.concatenate, zip(*parts, strict=True))
+    return coo_array((values, (targets, sources)), shape=(size**2, blocks * width**2))
 
 
 def _overlaps(bras: Array, kets: Array) -> Array:
