@@ -44,13 +44,19 @@ def spectra(
     sample: FormFactors, settings: ManyBodySettings, *, chern: float = np.nan, threads: int = 1
 ) -> Findings:
     """The verdict and the spectra of one sample, as JSON text."""
-    keys = {key: getattr(settings, key) for key in ("particles", "levels", "kept", "bosons")}
-    found = diagonalize(projected_band(sample, chern=chern), threads=threads, **keys)
+    found = diagonalize(
+        projected_band(sample, chern=chern), threads=threads, **_without_twists(settings).given
+    )
     parts = {
         name: getattr(found, name)
         for name in ("phase", "sectors", "gap", "splitting", "entanglement", "criteria")
     }
     return {"json": np.array(json.dumps(plain(parts)))}
+
+
+def _without_twists(settings: ManyBodySettings) -> ManyBodySettings:
+    """A Hall number needs the band at other boundary phases, which one form factor does not give."""
+    return settings.changed(hall=False)
 
 
 def _assess_batch(samples: FormFactors, cherns: Array, settings: ManyBodySettings, threads: int) -> Findings:
@@ -62,6 +68,6 @@ def _assess_batch(samples: FormFactors, cherns: Array, settings: ManyBodySetting
     found |= {name: np.array([check[name] for check in checks]) for name in checks[0]}
     bands = [projected_band(samples, index, chern) for index, chern in enumerate(cherns)]
     integers = [band.topology.chern if band.topology else None for band in bands]
-    for name, column in label_bands(bands, integers, settings, threads).items():
+    for name, column in label_bands(bands, integers, _without_twists(settings), threads).items():
         found[name] = np.array(column.names)[column.codes] if isinstance(column, Coded) else column
     return found

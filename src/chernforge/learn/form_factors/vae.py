@@ -219,7 +219,7 @@ def _recipe(settings: VaeSettings, samples: int, variance: float) -> "Recipe":
         batch=batch,
         learning_rate=settings.learning_rate or (1e-2 if small else 1e-3),
         anneal=small,
-        jolt=0.15 if small else 0.0,
+        jolt=0.3 if small else 0.0,
         kl_weight=settings.kl_weight or min(1.0, variance / RESOLVED_VARIANCE),
         scale=math.sqrt(variance / (8 if small else RESOLVED_VARIANCE)),
         seed=settings.seed,
