@@ -26,7 +26,7 @@ GOAL = 0.06
 """The gap less splitting that both searches must reach."""
 BOX = 1.5
 """How far differential evolution may move each real and imaginary part. The box holds our optimum."""
-MOST_DIAGONALIZATIONS = 4000
+MOST_DIAGONALIZATIONS = 2000
 
 
 def rows(peers: Peers) -> list[Row]:
@@ -71,8 +71,8 @@ def _search_row(model: Model) -> Row:
 def evolve(model: Model, seed: int = 0, population: int = 2) -> tuple[int, float]:
     """How many diagonalizations differential evolution takes to the goal, and the best that it found.
 
-    It need not keep the Chern number or the band gap. A `population` of 2 for each variable is faster here
-    than SciPy's default of 15.
+    It need not keep the Chern number or the band gap. A `population` of 2 for each variable gives it 40
+    generations, where SciPy's default of 15 would give it 5.
     """
     names, settings, scores = model.band_parameters, ManyBodySettings.parse(SEARCH), []
     is_complex = np.array([isinstance(model.parameters[name], complex) for name in names])

@@ -9,7 +9,6 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.bands.adjoint import BandGradient
 from chernforge.bands.projected import ProjectedBand
-from chernforge.design.ascent import Guard
 from chernforge.errors import InputError
 from chernforge.lattice.cluster import Cluster
 from chernforge.models.model import Model
@@ -21,11 +20,11 @@ NO_BAND = (InputError, ArithmeticError, np.linalg.LinAlgError)
 class Restraint(NamedTuple):
     """What a point pays, in the units of the objective, for being near what is not allowed."""
 
+    guards: int
     penalty: float = 0.0
     gradient: Array | float = 0.0
     cost: float = 0.0
     """The part of the penalty that also counts when results are ranked."""
-    guards: int = Guard.ISOLATED | Guard.FULL_SCALE
     isolation: float = float("nan")
 
 
@@ -54,8 +53,8 @@ class Candidate(ABC):
     def save(self, path: Path, cluster: Cluster | None) -> None:
         """Write a model file, or the form factors on `cluster`."""
 
-    def restraint(self) -> Restraint:
-        return Restraint()
+    @abstractmethod
+    def restraint(self) -> Restraint: ...
 
 
 class Family(ABC):

@@ -10,11 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from chernforge.arrays import Array
 from chernforge.bands.projection import ProjectionSettings
+from chernforge.design.bloch_family import BlochFamily
 from chernforge.design.checks import Check, Labelled, check_on, labelled
 from chernforge.design.climbs import Climber, Progress
 from chernforge.design.family import Candidate, Family
-from chernforge.design.form_factor_families import BlochFamily, LatentFamily
 from chernforge.design.job import Job
+from chernforge.design.latent_family import LatentFamily
 from chernforge.design.parameter_family import ParameterFamily
 from chernforge.design.result import Design
 from chernforge.design.settings import DesignSettings
