@@ -18,6 +18,7 @@ from chernforge.resources import available_cores
 _SMALL, _LARGE, _TABLE_FREE, _IN_LANES = 4.8e-9, 6.5e-9, 15e-9, 1.2e-9
 # Typical numbers of products: for the first level of a sector, each further one, and a label's sector.
 _FIRST_LEVEL, _FURTHER_LEVEL, _LABEL = 90, 35, 110
+_LABEL_OVERHEAD = 0.025
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +72,8 @@ def plan(
         memory=int(budget.jobs * each_job + budget.keeps_vectors * solved * levels * vector_bytes(space)),
         sector_seconds=sector / threads,
         seconds=ceil(solved / budget.jobs) * sector / budget.threads,
-        label_seconds=solved * _LABEL * (product if is_large else _entries(space) * _IN_LANES) / threads,
+        label_seconds=_LABEL_OVERHEAD
+        + solved * _LABEL * (product if is_large else _entries(space) * _IN_LANES) / threads,
     )
 
 
