@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, adjoint
 from chernforge.errors import InputError, located
 from chernforge.files import Files
 from chernforge.lattice.cluster import Cluster
@@ -101,7 +101,7 @@ class FormFactors:
                 f" sites), got {np.shape(form_factors)}"
             )
         strengths = _finite("interaction", strengths, (*values.shape[:3], values.shape[2]))
-        if np.abs(strengths - strengths.conj().swapaxes(2, 3)).max() > 1e-6 * np.abs(strengths).max():
+        if np.abs(strengths - adjoint(strengths)).max() > 1e-6 * np.abs(strengths).max():
             raise InputError("interaction must be real, or with several channels Hermitian in them")
         values = _finite("form_factors", values.astype(np.result_type(values, np.complex64), copy=False))
         return cls(layout, values, strengths, _finite("energies", energies, (len(values), sites)))

@@ -13,6 +13,7 @@ from chernforge.label.manybody import ManyBodySettings, diagonalize, label_bands
 from chernforge.learn.form_factors.bands import Findings, geometry, joined, projected_band
 from chernforge.learn.form_factors.physical import physicality
 from chernforge.plain import plain
+from chernforge.progress import silent
 from chernforge.resources import map_threads
 
 BATCH_PER_THREAD = 16
@@ -24,7 +25,7 @@ def assess(
     *,
     cherns: Array | None = None,
     threads: int = 1,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Callable[[int, int], None] = silent,
 ) -> Findings:
     """For each sample its `geometry`, its `physicality`, and the columns of the study's own labeller.
 

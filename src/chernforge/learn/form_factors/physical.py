@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, adjoint
 from chernforge.formats.form_factor_file import Layout
 from chernforge.learn.form_factors.bands import with_neighbour_zones
 
@@ -110,7 +110,7 @@ class BlochOverlaps:
     def form_factor(self, states: Array) -> Array:
         from scipy.fft import fft2
 
-        densities = (states.conj().swapaxes(2, 3) @ states).reshape(*self._grid_phases.shape[:2], -1)
+        densities = (adjoint(states) @ states).reshape(*self._grid_phases.shape[:2], -1)
         spectrum = fft2(
             densities.take(self._pairs, axis=2) * self._grid_phases, axes=(0, 1), overwrite_x=True
         )
@@ -142,7 +142,7 @@ class BlochOverlaps:
         on_grid = ifft2(spectrum, axes=(0, 1), norm="forward", overwrite_x=True) * self._grid_phases.conj()
         densities = on_grid.reshape(-1, self._pairs.size).take(self._pairs.argsort(axis=None), axis=1)
         densities = densities.reshape(-1, channels, sites, sites)
-        return densities + densities.conj().swapaxes(2, 3)
+        return densities + adjoint(densities)
 
 
 def _turns(fractions: Array) -> Array:

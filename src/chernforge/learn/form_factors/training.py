@@ -14,6 +14,7 @@ from torch import nn
 from chernforge.arrays import Array
 from chernforge.files import Files
 from chernforge.learn.form_factors.networks import build
+from chernforge.progress import silent
 
 CHECKPOINT_SECONDS = 60.0
 DRAWS = 32
@@ -46,7 +47,7 @@ def train(
     recipe: Recipe,
     device: str = "cpu",
     checkpoint: Path | None = None,
-    after_epoch: Callable[[], None] = lambda: None,
+    after_epoch: Callable[[], None] = silent,
 ) -> nn.ModuleDict:
     """Minimize |x - decoded|^2 + kl_weight * KL with AdamW. A resumed run ends with the same weights."""
     with torch.random.fork_rng(devices=[]):

@@ -21,6 +21,7 @@ from chernforge.learn.form_factors.dataset import FormFactorSet
 from chernforge.learn.form_factors.gauge import Gauge
 from chernforge.learn.form_factors.pca import principal_components
 from chernforge.learn.form_factors.settings import VaeSettings
+from chernforge.progress import silent
 from chernforge.resources import require_memory
 
 if TYPE_CHECKING:
@@ -158,7 +159,7 @@ def train_vae(
     *,
     device: str = "cpu",
     checkpoints: Path | str | None = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Callable[[int, int], None] = silent,
     **keys: Any,
 ) -> Vae:
     """The best of several autoencoders, trained on `members` (indices or a mask; all by default).

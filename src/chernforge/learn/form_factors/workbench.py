@@ -1,7 +1,6 @@
 """A labelled data set with the models fitted to it, which Wu's experiments share."""
 
 import shutil
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -22,6 +21,7 @@ from chernforge.learn.form_factors.settings import FEWEST_SAMPLES, ExperimentSet
 from chernforge.learn.form_factors.supervised import clusters, held_out_mask
 from chernforge.learn.form_factors.vae import Vae, train_vae
 from chernforge.models.parameters import read_number
+from chernforge.progress import Progress, silent
 
 IDENTITY, VAE, CHECKPOINTS = "experiments.json", "vae.safetensors", "checkpoints"
 SHOWN_COMPONENTS = 40
@@ -43,7 +43,7 @@ class Workbench:
     settings: ExperimentSettings = field(default_factory=ExperimentSettings)
     threads: int = 1
     device: str = "cpu"
-    progress: Callable[[str, float, float], None] = lambda task, done, total: None
+    progress: Progress = silent
 
     def __post_init__(self) -> None:
         count = len(self.data)

@@ -18,10 +18,11 @@ from chernforge.learn.form_factors.settings import LearnSettings as Settings
 from chernforge.learn.form_factors.summary import SCORES
 from chernforge.learn.form_factors.vae import check_device, check_network
 from chernforge.learn.form_factors.workbench import Workbench, check_anchors
+from chernforge.progress import Progress, silent
 from chernforge.resources import available_cores
 from chernforge.store.columns import decoded
 from chernforge.store.results import Results
-from chernforge.study.context import Context, Progress
+from chernforge.study.context import Context
 from chernforge.study.definition import Study
 
 __all__ = ["Settings", "check", "open_workbench", "run"]
@@ -52,19 +53,20 @@ def check(study: Study) -> None:
 
 
 def run(context: Context) -> dict[str, Any]:
+    assert context.study.manybody is not None
     check_device(context.device)
     import torch
 
     torch.set_num_threads(context.threads)
     with threadpool_limits(context.threads):
         try:
-            bench = _workbench(context.results, context.threads, context.device, context.progress)
+            bench = _workbench(
+                context.results, context.study.manybody, context.threads, context.device, context.progress
+            )
+            if not bench.data.varies(~bench.held_out):
+                raise NothingToLearn("the samples' form factors are all the same")
         except NothingToLearn as reason:
             return {"learn": {**dict.fromkeys(SCORES), "reason": str(reason)}}
-        if not bench.data.varies(~bench.held_out):
-            return {
-                "learn": {**dict.fromkeys(SCORES), "reason": "the samples' form factors are all the same"}
-            }
         return {"learn": run_experiments(bench)}
 
 
@@ -73,14 +75,14 @@ def open_workbench(folder: Path | str, *, threads: int | None = None, device: st
     results = Results(folder)
     if "learn" not in results.summary:
         raise InputError(f"the study in {folder} has no [learn] table")
-    return _workbench(results, threads or available_cores(), device, lambda task, done, total: None)
+    manybody = ManyBodySettings.parse(results.study["manybody"])
+    return _workbench(results, manybody, threads or available_cores(), device, silent)
 
 
-def _workbench(results: Results, threads: int, device: str, progress: Progress) -> Workbench:
-    settings, manybody = (
-        Settings.parse(results.study["learn"]),
-        ManyBodySettings.parse(results.study["manybody"]),
-    )
+def _workbench(
+    results: Results, manybody: ManyBodySettings, threads: int, device: str, progress: Progress
+) -> Workbench:
+    settings = Settings.parse(results.study["learn"])
     with threadpool_limits(1):
         parts, numbers = _stored_form_factors(results, settings, manybody, threads, progress)
     if len(numbers) < FEWEST_SAMPLES:
