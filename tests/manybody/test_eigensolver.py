@@ -7,7 +7,7 @@ from twins.many_body import random_band
 import chernforge
 from chernforge.files import Files
 from chernforge.lattice.cluster import Cluster
-from chernforge.manybody import eigensolver, recurrence
+from chernforge.manybody import eigensolver, lanczos, recurrence
 from chernforge.manybody.eigensolver import refine, solve_sector
 from chernforge.manybody.hamiltonian import Hamiltonian, band_hamiltonian
 from chernforge.manybody.levels import Levels
@@ -45,7 +45,7 @@ def test_levels_and_residuals_equal_those_of_the_dense_matrix(count):
 
 
 def test_exactly_degenerate_levels_come_with_their_multiplicity():
-    """Trap 7: on 3x6 a Landau level's centre-of-mass triplets lie within one sector."""
+    """On 3x6 a Landau level's centre-of-mass triplets lie within one sector."""
     band = chernforge.project(chernforge.model("landau"), "3x6")
     hamiltonian = band_hamiltonian(band, Space(band.cluster, 6))
     expected = exact(hamiltonian, 3)[:7]
@@ -56,7 +56,6 @@ def test_exactly_degenerate_levels_come_with_their_multiplicity():
 @pytest.mark.parametrize("strength", [1e-3, 1e-5, 1e-7])
 @pytest.mark.parametrize("precise", [True, False])
 def test_a_tiny_splitting_is_resolved_even_by_the_single_precision_search(strength, precise):
-    """Trap 8."""
     band = chernforge.project(chernforge.model("landau"), "3x6")
     ideal = band_hamiltonian(band, Space(band.cluster, 6))
     noise = strength * ideal.interaction_scale * random_hamiltonian(0, ideal.space).two_body
@@ -133,3 +132,17 @@ def test_nearby_vectors_are_refined():
     nearby = replace(hamiltonian, two_body=hamiltonian.two_body + 0.02 * random_hamiltonian(8).two_body)
     levels = refine(nearby, Sector(SPACE, 0), solved(hamiltonian, 0, 2).vectors[:2], BUDGET, 1e-8)
     assert levels.energies == pytest.approx(exact(nearby, 0)[:2], abs=1e-11)
+
+
+def test_refinement_projects_out_only_orthonormal_vectors(monkeypatch):
+    def inexact(operator, tasks, memory, run=lanczos.run):
+        excluded = np.reshape(tasks[0].start.excluded, (-1, operator.dimension))
+        assert excluded.conj() @ excluded.T == pytest.approx(np.eye(len(excluded)), abs=1e-12)
+        (outcome,) = run(operator, tasks, memory)
+        return [replace(outcome, vectors=[1.24 * vector for vector in outcome.vectors])]
+
+    hamiltonian = random_hamiltonian(7)
+    starts = solved(hamiltonian, 0, 3).vectors[:3]
+    monkeypatch.setattr(lanczos, "run", inexact)
+    levels = refine(hamiltonian, Sector(SPACE, 0), starts, BUDGET, 5e-4)
+    assert levels.energies == pytest.approx(exact(hamiltonian, 0)[:3], rel=1e-5)

@@ -48,7 +48,7 @@ def test_symmetry_is_found_in_any_gauge_and_holds(name, cluster, particles, keys
 
 
 def test_a_symmetry_that_is_broken_is_not_used():
-    """Trap 10: by a flux, by a slight change of one energy, or in a generic band."""
+    """By a flux, by a slight change of one energy, or in a generic band."""
     model, cluster = chernforge.model("checkerboard"), Cluster.of("3x4")
     band = chernforge.project(model, cluster)
     nudged = replace(band, energies=band.energies + 1e-7 * (np.arange(12) == 5)[:, None])

@@ -75,7 +75,9 @@ def refine(
         for start in starts:
             task = lanczos.Task(1, np.inf, tolerance, Start(start, levels.vectors))
             (outcome,) = lanczos.run(operator, [task], budget.lanczos)
-            levels.vectors += outcome.vectors or [start]
+            # A loose run's vector is not quite a unit one, and projecting it out would then be unstable.
+            found = np.linalg.qr(np.transpose(levels.vectors + (outcome.vectors or [start]))).Q
+            levels.vectors = list(np.ascontiguousarray(found.T))
             levels.estimates = centre + unit * outcome.ritz.values[1:]
         solve_in_span(levels, tables, budget)
     levels.energies, levels.residuals = levels.energies[:count], levels.residuals[:count]
