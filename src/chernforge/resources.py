@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -48,6 +49,7 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item], threa
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+@cache
 def _cgroup_limits(name: str) -> list[list[int]]:
     """The numbers in the file `name` of this process's cgroup and its ancestors, where a limit is set."""
     membership = Path("/proc/self/cgroup")

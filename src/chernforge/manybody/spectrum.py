@@ -103,7 +103,7 @@ def sectors_of(space: Space) -> list[Sector]:
 def complete_sectors(
     sectors: Sequence[Levels], count: int, threads: int, memory: int | None = None, **options: Any
 ) -> None:
-    """The `count` lowest levels of each of `sectors`; `options` go into the `Budget`."""
+    """The `count` lowest levels of each of `sectors`; `options` are those of `share_out`."""
     budget = share_out(sectors[0].sector.space, count, len(sectors), threads, memory, **options)
 
     def solve(levels: Levels) -> None:

@@ -61,7 +61,14 @@ def check_size(space: Space, levels: int) -> None:
 
 
 def share_out(
-    space: Space, levels: int, sectors: int, threads: int, memory: int | None = None, **options: Any
+    space: Space,
+    levels: int,
+    sectors: int,
+    threads: int,
+    memory: int | None = None,
+    *,
+    device: str = "cpu",
+    checkpoint: Files | None = None,
 ) -> Budget:
     """The budget for `sectors` sectors within `memory`, by default most of what is at hand."""
     vector, least = vector_bytes(space), least_bytes(space, levels)
@@ -76,9 +83,9 @@ def share_out(
     spare -= int(table_bytes(space)) * keeps_tables
     lanczos = min(spare, max(_MOST_STORED_BYTES, 200 * vector))
     budget = Budget(
-        jobs, inner, keeps_tables, lanczos if lanczos >= 30 * vector else 0, keeps_vectors, **options
+        jobs, inner, keeps_tables, lanczos if lanczos >= 30 * vector else 0, keeps_vectors, checkpoint, device
     )
-    return budget if budget.device == "cpu" else _on_card(budget, space, levels)
+    return budget if device == "cpu" else _on_card(budget, space, levels)
 
 
 def lanes_for(sector: Sector, budget: Budget) -> int:
