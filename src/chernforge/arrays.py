@@ -25,3 +25,12 @@ Columns = dict[str, Array | Coded]
 def sample_count(samples: Samples) -> int:
     """How many samples there are; varying nothing leaves the one reference point."""
     return len(next(iter(samples.values()))) if samples else 1
+
+
+def take_samples(samples: Samples, rows: Any) -> dict[str, Array]:
+    return {name: values[rows] for name, values in samples.items()}
+
+
+def adjoint(matrices: Array) -> Array:
+    """The Hermitian conjugate of each matrix in a stack."""
+    return matrices.conj().swapaxes(-1, -2)

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.bands.topology import TOUCHING
 from chernforge.errors import InputError
 from chernforge.lattice.cluster import Cluster
 from chernforge.models.continuum import Continuum
@@ -15,8 +16,6 @@ from chernforge.models.continuum.plane_waves import PlaneWaves
 from chernforge.models.continuum.terms import UnconvergedBand
 from chernforge.models.tight_binding import TightBinding
 
-TOUCHING = 1e-9
-"""Over the model's energy scale: a gap that counts as closed."""
 TOLERANCE = 1e-8
 """The error of the states at which the search for a cutoff ends."""
 WORST_ERROR = 1e-5

@@ -6,15 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.bands.bloch import TOUCHING, gap_sizes
+from chernforge.bands.bloch import gap_sizes
 from chernforge.bands.closest_approach import closest_approach
 from chernforge.bands.layer import Layer
-from chernforge.bands.topology import Topology
+from chernforge.bands.topology import GAP_TOLERANCE, TOUCHING, Topology
 from chernforge.bands.zone_mesh import ZoneMesh
 from chernforge.models.continuum import Continuum
 from chernforge.models.continuum.cutoffs import Cutoffs, edge_gaps
 from chernforge.models.continuum.terms import UnconvergedBand
-from chernforge.models.model import Model
 
 MOST_POINTS = 4000
 FIRST_SEARCH = 150
@@ -24,17 +23,17 @@ SPLIT_AT_ONCE = 48
 WEAKEST_LINK = 0.8
 LARGEST_FLUX = 0.6
 DRIFT_PER_GAP = 1e-3
-GAP_TOLERANCE = 0.009
 
 
-def continuum_topology(model: Model, band: int | Sequence[int] | None = None, gaps: bool = True) -> Topology:
+def continuum_topology(
+    model: Continuum, band: int | Sequence[int] | None = None, gaps: bool = True
+) -> Topology:
     """The topology of a band, by default the usual one, or of a group of consecutive bands.
 
     The Chern number is `converged` when the states turn little across every triangle of the mesh, no gap can
     close in any at the slopes seen around it, and the cutoff moves the bands by far less than the gap. With
     `gaps` the extrema are refined to 1 %; without, they are those on the mesh.
     """
-    assert isinstance(model, Continuum)
     try:
         cutoffs = model.cutoffs(Layer(model).bands(band))
         # A nearly flat band's width needs a far better cutoff than its Chern number.

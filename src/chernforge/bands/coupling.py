@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, adjoint
 from chernforge.bands.bloch import BlochStates, OrbitalStates, PlaneWaveStates
 from chernforge.bands.layer import Layer
 from chernforge.bands.projected import ProjectedBand
 from chernforge.errors import InputError, located
 from chernforge.lattice.cluster import Cluster
-from chernforge.lattice.lattice import Lattice, points_within, shortest_basis
+from chernforge.lattice.lattice import Lattice, points_within, shortest_length
 from chernforge.lattice.shells import neighbour_shells
 from chernforge.models.continuum import Continuum
 from chernforge.models.interactions import Potential, Scope, Shells, check_interaction
@@ -137,8 +137,7 @@ class Coupling:
         model = self.layer.model
         if isinstance(model, Continuum):
             raise InputError("spread is the size of an orbital, which a continuum model does not have")
-        vectors = model.lattice.vectors
-        cell = float(np.linalg.norm(shortest_basis(vectors)[0] @ vectors))
+        cell = shortest_length(model.lattice.vectors)
         spread = (
             SPREAD * cell if interaction.spread is None else self._scope.real("spread", interaction.spread)
         )
@@ -151,7 +150,7 @@ class Coupling:
         phases = np.exp(2j * np.pi * (transfers @ (positions[i] - positions[j] - cells).T))
         sums = np.zeros((len(transfers), len(positions), len(positions)), dtype=complex)
         np.add.at(sums.transpose(1, 2, 0), (i, j), (strengths * phases).T)
-        return sums + sums.conj().swapaxes(1, 2)
+        return sums + adjoint(sums)
 
     def _bonds(self, positions: Array) -> tuple[Array, Array, Array, Array]:
         """(i, j, cell, value) of each term value * n(i, 0) n(j, cell)."""

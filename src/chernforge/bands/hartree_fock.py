@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, adjoint
 from chernforge.bands.bloch import BandTouching, BlochStates, gap_sizes
 from chernforge.bands.mesh_geometry import MeshGeometry, shortest_steps
 from chernforge.bands.projected import ProjectedBand
@@ -96,7 +96,7 @@ def _in_basis(band: ProjectedBand, mixing: Array) -> ProjectedBand:
     factors = np.einsum("kfa,qckfg->qckag", mixing.conj(), band.form_factors)
     factors = np.einsum("qckag,qkgb->qckab", factors, mixing[ends])
     mixed = replace(band, form_factors=factors, states=(states.mixed(mixing),))
-    return mixed.with_one_body(_adjoint(mixing) @ band.one_body @ mixing)
+    return mixed.with_one_body(adjoint(mixing) @ band.one_body @ mixing)
 
 
 def _mesh_topology(band: ProjectedBand, levels: Array) -> Topology:
@@ -144,8 +144,8 @@ def _minimum(bare: Array, field: MeanField, guess: Array) -> tuple[float, Array]
 
     def density_of(parts: Array) -> tuple[Array, Array]:
         states = np.ascontiguousarray(parts).view(complex).reshape(guess.shape)
-        duals = states @ np.linalg.inv(_adjoint(states) @ states)
-        return duals @ _adjoint(states), duals
+        duals = states @ np.linalg.inv(adjoint(states) @ states)
+        return duals @ adjoint(states), duals
 
     def energy_and_gradient(parts: Array) -> tuple[float, Array]:
         density, duals = density_of(parts)
@@ -177,8 +177,4 @@ def _fixed_point(bare: Array, field: MeanField, density: Array, filled: int) -> 
 
 
 def _filled(vectors: Array, count: int) -> Array:
-    return vectors[:, :, :count] @ _adjoint(vectors[:, :, :count])
-
-
-def _adjoint(matrices: Array) -> Array:
-    return matrices.conj().swapaxes(-1, -2)
+    return vectors[:, :, :count] @ adjoint(vectors[:, :, :count])

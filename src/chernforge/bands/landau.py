@@ -10,10 +10,10 @@ import numpy as np
 from numpy.polynomial import Laguerre
 
 from chernforge.arrays import Array
+from chernforge.bands.coupling import momenta_within
 from chernforge.bands.projected import ProjectedBand
 from chernforge.bands.topology import Topology
 from chernforge.lattice.cluster import Cluster
-from chernforge.lattice.lattice import points_within
 from chernforge.models.landau import PSEUDOPOTENTIALS, LandauLevel
 from chernforge.resources import require_memory
 
@@ -34,10 +34,9 @@ class LandauStates:
 
 def project_landau(model: LandauLevel, cluster: Cluster) -> ProjectedBand:
     """The level on `cluster`, whose sites are flux quanta."""
-    reciprocal = model.lattice.reciprocal
-    transfers = points_within(cluster.steps @ reciprocal, _reach(model)) @ cluster.steps
+    transfers = momenta_within(cluster.steps, model.lattice, _reach(model))
     require_memory(100 * len(transfers) * cluster.sites, f"a Landau level on {cluster.sites} sites")
-    lengths = np.linalg.norm(transfers @ reciprocal, axis=1)
+    lengths = np.linalg.norm(transfers @ model.lattice.reciprocal, axis=1)
     # Pseudopotentials act even at a node of the form factor, which is divided out of V and put back in rho.
     sizes = model.form_factor(lengths)
     sizes[sizes == 0] = NEGLIGIBLE

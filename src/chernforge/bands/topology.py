@@ -6,6 +6,11 @@ from typing import Literal
 Status = Literal["certified", "converged", "gapless", "undetermined"]
 STATUSES: tuple[Status, ...] = ("certified", "converged", "gapless", "undetermined")
 
+TOUCHING = 1e-9
+"""Bands touch where their gap is under this share of the model's summed terms."""
+GAP_TOLERANCE = 0.009
+"""The relative error to which gaps and bandwidths are refined."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Topology:

@@ -8,7 +8,7 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.errors import InputError
 from chernforge.lattice.cluster import MOST_SITES, Cluster
-from chernforge.lattice.lattice import Lattice, point_group, shortest_basis
+from chernforge.lattice.lattice import Lattice, point_group, shortest_basis, shortest_length
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def _all_clusters(lattice: Lattice, sites: int) -> Iterator[Cluster]:
 def _describe(cluster: Cluster, lattice: Lattice, kept: Array, is_hexagonal: bool) -> ClusterChoice:
     period = cluster.shortest_period(lattice)
     first, second = shortest_basis(lattice.reciprocal)
-    shortest = np.linalg.norm(shortest_basis(lattice.vectors)[0] @ lattice.vectors)
+    shortest = shortest_length(lattice.vectors)
     is_acute = (first @ lattice.reciprocal) @ (second @ lattice.reciprocal) > 0
     corner = (first + second if is_acute else first - second) / 3
     rotations = int((np.linalg.det(kept) > 0).sum())

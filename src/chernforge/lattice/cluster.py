@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from chernforge.arrays import Array
 from chernforge.errors import InputError
-from chernforge.lattice.lattice import Lattice, shortest_basis
+from chernforge.lattice.lattice import Lattice, shortest_length
 
 MOST_SITES = 1024
 
@@ -98,9 +98,7 @@ class Cluster:
 
     def shortest_period(self, lattice: Lattice) -> float:
         """The length of the shortest way round the torus, in units of the shortest lattice vector."""
-        periods = np.array(self.rows) @ lattice.vectors
-        period, cell = (shortest_basis(rows)[0] @ rows for rows in (periods, lattice.vectors))
-        return float(np.linalg.norm(period) / np.linalg.norm(cell))
+        return shortest_length(np.array(self.rows) @ lattice.vectors) / shortest_length(lattice.vectors)
 
     @cached_property
     def _keys(self) -> Array:

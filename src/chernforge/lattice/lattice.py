@@ -82,6 +82,11 @@ def shortest_basis(vectors: Array) -> Array:
             return change
 
 
+def shortest_length(vectors: Array) -> float:
+    """The length of the shortest vector in the lattice of two Cartesian rows."""
+    return float(np.linalg.norm(shortest_basis(vectors)[0] @ vectors))
+
+
 def points_within(vectors: Array, radius: float) -> Array:
     """The integer combinations (points, 2) of two Cartesian rows that are no longer than `radius`.
 

@@ -6,7 +6,7 @@ from math import comb
 
 import numpy as np
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, adjoint
 from chernforge.bands.projected import ProjectedBand, block_diagonal
 from chernforge.errors import InputError
 from chernforge.manybody.space import Space
@@ -98,7 +98,7 @@ def pair_blocks(space: Space, tensor: Array) -> Array:
     """The Hermitian part of <ab|H|cd> for a tensor laid out as in `scattering`."""
     places, factors = pair_elements(space)
     blocks = (tensor.ravel()[places] * factors).sum(axis=0)
-    return (blocks + blocks.conj().transpose(0, 2, 1)) / 2
+    return (blocks + adjoint(blocks)) / 2
 
 
 def on_pairs(space: Space, one_body: Array) -> Array:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, adjoint
 from chernforge.errors import InputError, located
 from chernforge.lattice.shells import Pair, neighbour_shells
 from chernforge.models.builder import CrystalTable
@@ -117,7 +117,7 @@ class _Family:
         violations = [self._image(units, symmetry) - units for symmetry in group]
         if self.is_onsite:
             # An on-site matrix is Hermitian, and its very first entry is the zero of energy.
-            violations += [units - _adjoint(units), units[:, 0, 0, 0]]
+            violations += [units - adjoint(units), units[:, 0, 0, 0]]
         free, solutions = _free_features(len(units), violations)
         matrices = dict(zip(free, solutions.reshape(-1, *self.shape) @ [1, 1j], strict=True))
         parameters: dict[str, Value] = {}
@@ -142,7 +142,7 @@ class _Family:
             if (i, j, cell) in numbers:
                 image[:, numbers[i, j, cell]] = turned[:, n]
             elif (partner := (j, i, (-cell[0], -cell[1]))) in numbers:
-                image[:, numbers[partner]] = _adjoint(turned[:, n])
+                image[:, numbers[partner]] = adjoint(turned[:, n])
             else:
                 raise InputError("symmetry: it holds only roughly; give the lattice and sites more digits")
         return image
@@ -152,10 +152,6 @@ class _Family:
         pair, a, b = np.nonzero(weights)
         i, j, cell = (np.array(column)[pair] for column in zip(*self.pairs, strict=True))
         return Links.sharing(value, self.spins * i + a, self.spins * j + b, cell, weights[pair, a, b])
-
-
-def _adjoint(matrices: Array) -> Array:
-    return matrices.conj().swapaxes(-1, -2)
 
 
 def _free_features(count: int, violations: Sequence[Array]) -> tuple[list[int], Array]:

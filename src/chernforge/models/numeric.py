@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, adjoint
 from chernforge.errors import InputError
 from chernforge.lattice.lattice import Lattice
 from chernforge.models.links import Links, unique_rows
@@ -54,4 +54,4 @@ def _matrices(size: int, indices: Array, values: Array) -> tuple[Array, Array, A
     matrices = np.zeros((len(cells), size, size), dtype=complex)
     np.add.at(matrices, (renumbered[where], indices[:, -2], indices[:, -1]), values)
     # The cells are sorted, so in reverse order they are their own negatives.
-    return cells, matrices, matrices[::-1].conj().swapaxes(1, 2)
+    return cells, matrices, adjoint(matrices[::-1])

@@ -16,7 +16,7 @@ from chernforge.arrays import Array
 from chernforge.errors import InputError, located, unknown_name
 from chernforge.models.model import Model
 from chernforge.models.parameters import RealField, Value, ValueField, matching, read_real
-from chernforge.sampling.streams import uniform, unit_disc
+from chernforge.sampling.streams import uniform, unit_ball
 from chernforge.schema import Table, listed
 
 MOST_SAMPLES = 10**12
@@ -24,14 +24,8 @@ MOST_SAMPLES = 10**12
 Reference = Mapping[str, Value]
 
 
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise InputError(f"expected a whole number, got {str(value).lower()}")
-    return value
-
-
-Count = Annotated[int, Field(ge=1, le=MOST_SAMPLES), BeforeValidator(_not_boolean)]
-Seed = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
+Count = Annotated[int, Field(ge=1, le=MOST_SAMPLES)]
+Seed = Annotated[int, Field(ge=0)]
 Radius = Annotated[float, Field(ge=0, le=1e100), BeforeValidator(read_real)]
 
 
@@ -74,9 +68,8 @@ class Disc(Table):
     def draw(self, reference: Reference, block: int, start: int, stop: int) -> dict[str, Array]:
         samples = {}
         for name, radius in self.radii.items():
-            stream = (self.seed, f"{block} {name}", start, stop)
             is_complex = isinstance(reference[name], complex)
-            values = unit_disc(*stream) if is_complex else 2 * uniform(*stream)[:, 0] - 1
+            values = unit_ball(self.seed, f"{block} {name}", start, stop, is_complex)
             values *= radius
             values += reference[name]
             samples[name] = values

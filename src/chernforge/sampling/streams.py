@@ -36,6 +36,13 @@ def unit_disc(seed: int, stream: str, start: int, stop: int) -> Array:
     return points
 
 
+def unit_ball(seed: int, stream: str, start: int, stop: int, is_complex: bool) -> Array:
+    """Numbers of modulus up to 1: uniform in the disc if they are complex, and else in the interval."""
+    if is_complex:
+        return unit_disc(seed, stream, start, stop)
+    return 2 * uniform(seed, stream, start, stop)[:, 0] - 1
+
+
 def _bits(seed: int, stream: str, position: int) -> np.random.PCG64:
     bits = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=tuple(stream.encode())))
     bits.advance(int(position))

@@ -14,10 +14,6 @@ def take(column: Column, rows: Any) -> Column:
     return Coded(column.codes[rows], column.names) if isinstance(column, Coded) else column[rows]
 
 
-def take_samples(samples: Mapping[str, Array], rows: Any) -> dict[str, Array]:
-    return {name: values[rows] for name, values in samples.items()}
-
-
 def decoded(column: Column) -> Array:
     """Strings for a coded column, which share their memory; any other column as it is."""
     return np.array(column.names, dtype=object)[column.codes] if isinstance(column, Coded) else column

@@ -1,17 +1,15 @@
 """What a stage is given."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from chernforge.arrays import Columns, Samples
 from chernforge.files import Files
 from chernforge.models.model import Model
+from chernforge.progress import Progress
 from chernforge.store.results import Results
 from chernforge.study.definition import Study
-
-Progress = Callable[[str, float, float], None]
-"""Called as progress(what is being done, how much is done, how much there is)."""
+from chernforge.study.labelling import label
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +32,4 @@ class Context:
 
     def label(self, samples: Samples) -> Columns:
         """Label further samples of the study's model exactly as the stored ones were."""
-        from chernforge.study.labelling import label
-
         return label(self.study, samples, self.threads, self.device)

@@ -1,32 +1,35 @@
 """Reading and checking a study file."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import create_model
 
+from chernforge.bands.invariants.gaps import GAP_NAMES
+from chernforge.bands.invariants.selection import chosen_bands
 from chernforge.errors import InputError, located
 from chernforge.formats.open import ModelSource
+from chernforge.label.topology import TopologySettings, check_topology
 from chernforge.models.model import Model
 from chernforge.models.tight_binding import TightBinding
 from chernforge.sampling.plan import Plan
 from chernforge.schema import Table, read_toml, slipped_under
 from chernforge.study.condition import Condition
 from chernforge.study.definition import Study
-from chernforge.study.labelling import GAPS, condition_values
+from chernforge.study.labelling import condition_values
 from chernforge.study.stages import stage, stage_names
 
-_LABELLERS = {"topology": "TopologySettings", "manybody": "ManyBodySettings"}
+if TYPE_CHECKING:
+    from chernforge.label.manybody import ManyBodySettings
 
 
 def read_study(source: Path | str | Mapping[str, Any]) -> Study:
     """The study in a file, or in a mapping with a file's content, whose "model" may be a `Model`."""
     if isinstance(source, Mapping):
         return _resolve(source, Path(), None)
-    path = Path(source)
+    path = Path(source).expanduser()
     with located(path):
         return _resolve(read_toml(path), path.parent, path.stem)
 
@@ -75,23 +78,26 @@ def _schema(content: Mapping[str, Any], needs_model: bool) -> type[Table]:
         "sample": (list[dict[str, Any]], []),
         **({"model": (ModelSource, ...)} if needs_model else {}),
     }
-    for name in (*_LABELLERS, *stage_names()):
-        if name not in content:
-            fields[name] = (None, None)
-        else:
-            fields[name] = (_labeller_settings(name) if name in _LABELLERS else stage(name).Settings, ...)
+    for name in ("topology", "manybody", *stage_names()):
+        fields[name] = (_settings(name), ...) if name in content else (None, None)
     return create_model("StudyFile", __base__=Table, **fields)
 
 
-def _labeller_settings(name: str) -> Any:
-    return getattr(import_module(f"chernforge.label.{name}"), _LABELLERS[name])
+def _settings(name: str) -> type[Table]:
+    if name == "manybody":
+        from chernforge.label.manybody import ManyBodySettings
+
+        return ManyBodySettings
+    return TopologySettings if name == "topology" else stage(name).Settings
 
 
-def _topology(model: Model, given: Any, manybody: Any) -> Any:
+def _topology(
+    model: Model, given: TopologySettings | None, manybody: "ManyBodySettings | None"
+) -> TopologySettings | None:
     """[topology] with its bands spelt out. Beside [manybody], the default is the band diagonalized."""
     if given is None and manybody is not None and manybody.where is None:
         return None
-    settings = given or _labeller_settings("topology")()
+    settings = given or TopologySettings()
     if manybody is not None and settings.plane is None:
         settings = settings.model_copy(update={"plane": manybody.plane})
     if settings.occupied is not None or settings.band is not None:
@@ -99,16 +105,14 @@ def _topology(model: Model, given: Any, manybody: Any) -> Any:
     if manybody is not None and not settings.z2:
         return settings.model_copy(update={"band": int(np.min(manybody.band or 0))})
     if isinstance(model, TightBinding):
-        from chernforge.bands.invariants.selection import chosen_bands
-
         return settings.model_copy(update={"occupied": len(chosen_bands(model, None, None))})
     return settings
 
 
-def _check_labellers(model: Model, topology: Any, manybody: Any) -> None:
+def _check_labellers(
+    model: Model, topology: TopologySettings | None, manybody: "ManyBodySettings | None"
+) -> None:
     if topology is not None:
-        from chernforge.label.topology import check_topology
-
         with located("topology"):
             check_topology(model, topology)
     if manybody is not None:
@@ -121,7 +125,7 @@ def _check_labellers(model: Model, topology: Any, manybody: Any) -> None:
 def _read_condition(text: str, model: Model, topology: Any) -> Condition:
     with located("manybody.where"):
         condition = Condition.parse(text)
-        results = dict.fromkeys(["chern", *GAPS, *(["z2"] if topology.z2 else [])], 1.0)
+        results = dict.fromkeys(["chern", *GAP_NAMES, *(["z2"] if topology.z2 else [])], 1.0)
         known = condition_values(model, {}, results)
         for name in {"gap", "splitting", "phase"} & condition.names - known.keys():
             raise InputError(f"{name} is known only after diagonalization; use one of {', '.join(results)}")

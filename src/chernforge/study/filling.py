@@ -10,11 +10,11 @@ from typing import Any
 from chernforge.arrays import Array, Samples
 from chernforge.files import Files
 from chernforge.models.tight_binding import TightBinding
+from chernforge.progress import Progress
 from chernforge.store import chunk
 from chernforge.store.folder import provenance
 from chernforge.store.results import MANYBODY, PARAMETER, SAMPLES, Results, as_array, part_name
 from chernforge.study import labelling
-from chernforge.study.context import Progress
 from chernforge.study.definition import Study
 from chernforge.study.workers import Workers
 

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from chernforge.arrays import Coded, Columns, Samples, sample_count
+from chernforge.arrays import Coded, Columns, Samples, sample_count, take_samples
+from chernforge.bands.invariants.gaps import GAP_NAMES
+from chernforge.label import topology
 from chernforge.models.model import Model
-from chernforge.store.columns import assemble, take_samples
+from chernforge.store.columns import assemble
 from chernforge.store.results import PARAMETER, SELECTED
 from chernforge.study.condition import OPEN, TRUE
 from chernforge.study.definition import Study
 
-GAPS = ("direct_gap", "indirect_gap", "bandwidth")
 SAMPLE_FAULTS = (ArithmeticError, ValueError, LookupError, RuntimeError, AssertionError)
 """What one sample can cause. A lack of memory, say, stops the run instead, so that resuming can mend it."""
 
@@ -33,11 +34,10 @@ def single_particle(study: Study, samples: Samples, device: str = "cpu") -> Colu
     settings = study.topology
     if settings is None:
         return {}
-    from chernforge.label.topology import label_topology
 
     numbers = ["chern", *(["z2"] if settings.z2 else [])]
     columns = _isolating_failures(
-        lambda some: label_topology(study.model, some, settings, device),
+        lambda some: topology.label_topology(study.model, some, settings, device),
         samples,
         lambda reason: {
             **{name: np.full(1, np.nan, np.float32) for name in numbers},
@@ -65,11 +65,12 @@ def many_body(study: Study, samples: Samples, threads: int, device: str = "cpu")
 
 def gaps(study: Study, samples: Samples) -> Columns:
     """The refined gaps of the bands that [topology] names."""
-    from chernforge.label.topology import label_gaps
 
     assert study.topology is not None
     settings = study.topology
-    return _isolating_failures(lambda some: label_gaps(study.model, some, settings), samples, _no_gaps)
+    return _isolating_failures(
+        lambda some: topology.label_gaps(study.model, some, settings), samples, lambda _: _no_gaps()
+    )
 
 
 def condition_values(model: Model, samples: Samples, results: Mapping[str, Any]) -> dict[str, Any]:
@@ -86,8 +87,8 @@ def _with_selection(study: Study, samples: Samples, columns: Columns) -> Columns
     def verdicts(results: Mapping[str, Any]) -> Any:
         return np.broadcast_to(where(condition_values(study.model, samples, results)), count)
 
-    if where.names & set(GAPS) - columns.keys():
-        rows = np.flatnonzero(verdicts(columns | dict.fromkeys(GAPS, np.nan)) == OPEN)
+    if where.names & set(GAP_NAMES) - columns.keys():
+        rows = np.flatnonzero(verdicts(columns | dict.fromkeys(GAP_NAMES, np.nan)) == OPEN)
         found = gaps(study, take_samples(samples, rows)) if len(rows) else {}
         columns = columns | assemble([([], _no_gaps()), (rows, found)], count)
     return columns | {SELECTED: verdicts(columns) == TRUE}
@@ -118,8 +119,8 @@ def _one(text: str) -> Coded:
     return Coded(np.zeros(1, np.int8), (text,))
 
 
-def _no_gaps(reason: str = "") -> Columns:
-    return {name: np.full(1, np.nan) for name in GAPS}
+def _no_gaps() -> Columns:
+    return {name: np.full(1, np.nan) for name in GAP_NAMES}
 
 
 def _failed_many_body(reason: str) -> Columns:

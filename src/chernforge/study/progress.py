@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from chernforge.study.context import Progress
+from chernforge.progress import Progress, silent
 
 SECONDS_BETWEEN_LINES = 10.0
 
@@ -18,7 +18,7 @@ def say(line: str) -> None:
 @contextmanager
 def shown(quiet: bool) -> Iterator[Progress]:
     if quiet:
-        yield lambda what, done, total: None
+        yield silent
     elif sys.stderr.isatty():
         with _bars() as progress:
             yield progress

@@ -7,10 +7,10 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.models.model import Model
 from chernforge.models.parameters import write_values
+from chernforge.progress import Progress
 from chernforge.store.columns import decoded
 from chernforge.store.results import Results
 from chernforge.study import labelling
-from chernforge.study.context import Progress
 from chernforge.study.definition import Study
 
 MOST_CANDIDATES = 32
@@ -44,10 +44,10 @@ def representative(
 
 def _bands(study: Study) -> tuple[int, int]:
     """The range of the bands that the study labels."""
+    if study.manybody is None and study.topology is not None and study.topology.occupied:
+        return 0, study.topology.occupied
     settings = study.manybody or study.topology
     assert settings is not None
-    if occupied := getattr(settings, "occupied", None):
-        return 0, occupied
     return int(np.min(settings.band or 0)), int(np.max(settings.band or 0)) + 1
 
 
@@ -85,11 +85,8 @@ def _spectra(study: Study, model: Model, threads: int, device: str) -> dict[str,
     from chernforge.label.manybody import diagonalize
 
     assert study.manybody is not None
-    settings = {
-        key: value for key, value in study.manybody if key in study.manybody.model_fields_set - {"where"}
-    }
     try:
-        result = diagonalize(model, threads=threads, device=device, **settings)
+        result = diagonalize(model, threads=threads, device=device, **study.manybody.given)
     except labelling.SAMPLE_FAULTS:
         return {}
     return {

@@ -10,11 +10,12 @@ from threadpoolctl import threadpool_limits
 from chernforge.cuda import DEVICES, require_device
 from chernforge.errors import InputError
 from chernforge.files import Files
+from chernforge.progress import Progress
 from chernforge.report.words import counted
 from chernforge.resources import available_cores
 from chernforge.store.folder import check_folder, check_space, claim, describe_size, new_manifest
 from chernforge.store.results import MANIFEST, REPORT, REPRESENTATIVE, SAMPLES, SUMMARY, Results
-from chernforge.study.context import Context, Progress
+from chernforge.study.context import Context
 from chernforge.study.definition import Study
 from chernforge.study.file import read_study
 from chernforge.study.filling import bytes_per_sample, fill

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, adjoint
 from chernforge.lattice.lattice import shortest_basis
 from chernforge.models.links import unique_rows
 from chernforge.models.spin import PAULI
@@ -15,10 +15,6 @@ from chernforge.resources import require_memory
 _TRACES = np.array(list(PAULI.values())).swapaxes(1, 2).reshape(4, 4).T
 TO_PAULI = np.stack([np.hstack([part.real, -part.imag]) for part in (_TRACES, 1j * _TRACES)], 1).reshape(8, 8)
 """From the real and imaginary parts of T to the cosine and sine terms of Re tr(sigma T) exp(i phi)."""
-
-
-def adjoint(matrices: Array) -> Array:
-    return matrices.conj().swapaxes(-1, -2)
 
 
 @dataclass(frozen=True, eq=False)

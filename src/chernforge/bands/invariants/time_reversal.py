@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from chernforge.arrays import Array
-from chernforge.bands.invariants.harmonics import Harmonics, adjoint
+from chernforge.arrays import Array, adjoint
+from chernforge.bands.invariants.harmonics import Harmonics
 
 EXACT = 1e-13
 MOST_BROKEN = 0.05

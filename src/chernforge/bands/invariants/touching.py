@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from chernforge.arrays import Array
-from chernforge.bands.invariants.harmonics import Harmonics, adjoint
+from chernforge.arrays import Array, adjoint
+from chernforge.bands.invariants.harmonics import Harmonics
+from chernforge.bands.topology import TOUCHING
 
-TOUCHING = 1e-9
-"""Bands touch where their gap is under this share of the summed |hoppings|."""
 STEPS = 60
 MOST_STALLS = 5
 LONGEST_STEP = 0.1

@@ -8,7 +8,7 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.bands.invariants.flux import overlap
 from chernforge.bands.invariants.selection import axis_of, chosen_bands, on_plane
-from chernforge.bands.invariants.touching import TOUCHING
+from chernforge.bands.topology import TOUCHING
 from chernforge.errors import InputError
 from chernforge.models.model import Model
 from chernforge.models.tight_binding import TightBinding

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chernforge.arrays import Array, Coded, Columns, Samples, sample_count
+from chernforge.arrays import Array, Coded, Columns, Samples, sample_count, take_samples
 from chernforge.label.topology import (
     TopologySettings,
     check_topology,
@@ -74,7 +74,7 @@ class BandLabeller(Labeller):
         inside = is_class(self.labels(samples), label)
         gaps = {name: np.full(len(inside), np.nan) for name in ("direct_gap", "indirect_gap")}
         if inside.any():
-            found = label_gaps(self.model, _where(samples, inside), self.settings)
+            found = label_gaps(self.model, take_samples(samples, inside), self.settings)
             for name, values in gaps.items():
                 values[inside] = found[name]
         direct, indirect = np.fmax(gaps["direct_gap"], 1e-300), np.nan_to_num(gaps["indirect_gap"])
@@ -90,7 +90,7 @@ class BandLabeller(Labeller):
 
     def hits(self, samples: Samples, label: Label) -> Array:
         inside = super().hits(samples, label)
-        inside[inside] = self.insulating(_where(samples, inside))
+        inside[inside] = self.insulating(take_samples(samples, inside))
         return inside
 
 
@@ -115,7 +115,3 @@ class PhaseLabeller(Labeller):
             str(label), gaps["gap"] - gaps["splitting"]
         )
         return Verdict(np.where(is_class(columns["phase"], label), np.fmax(margins, 0), np.nan), gaps)
-
-
-def _where(samples: Samples, chosen: Array) -> Samples:
-    return {name: values[chosen] for name, values in samples.items()}

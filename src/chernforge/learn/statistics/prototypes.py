@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, take_samples
 from chernforge.learn.statistics.accumulators import Tally
 from chernforge.learn.statistics.classes import Label, is_class
 from chernforge.learn.statistics.labeller import Labeller
@@ -22,7 +22,7 @@ from chernforge.learn.statistics.ties import (
     with_correlated_signs,
 )
 from chernforge.models.model import Model
-from chernforge.sampling.streams import uniform, unit_disc
+from chernforge.sampling.streams import unit_ball
 
 NOISE_LEVELS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)
 _MOST_TRIALS = 64
@@ -87,8 +87,7 @@ def surviving_noise(model: Model, label: Label, space: Space, labeller: Labeller
     """
     steps = {}
     for name in space.parameters:
-        stream = (0, f"noise {name}", 0, trials)
-        direction = unit_disc(*stream) if space.is_complex(name) else 2 * uniform(*stream)[:, 0] - 1
+        direction = unit_ball(0, f"noise {name}", 0, trials, space.is_complex(name))
         steps[name] = direction * space.width(name) / 2
 
     def destroys(noise: float) -> bool:
@@ -129,7 +128,7 @@ def _candidates(tally: Tally, label: Label, units: Mapping[str, str], count: int
     peaks = [(edges[:-1] + edges[1:])[shares.argmax()] / 2 for edges, shares in histograms]
     centres = space.samples(np.transpose([tally[label].mean, peaks]))
     widest = np.argsort(-tally.kept_gaps(label), kind="stable")[:count]
-    samples = {name: values[widest] for name, values in tally.kept(label).items()}
+    samples = take_samples(tally.kept(label), widest)
     families = [centres, samples]
     if ties := equal_distributions(tally, label, units):
         signed = with_correlated_signs(tally, label, ties)

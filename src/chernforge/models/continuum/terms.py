@@ -9,7 +9,7 @@ import numpy as np
 
 from chernforge.arrays import Array
 from chernforge.errors import InputError
-from chernforge.lattice.lattice import Lattice, shortest_basis
+from chernforge.lattice.lattice import Lattice, shortest_length
 from chernforge.models.links import Links
 
 MOMENTUM = frozenset({"kx", "ky"})
@@ -60,8 +60,7 @@ class Terms:
     @cached_property
     def shortest_vector(self) -> float:
         """The length of the shortest reciprocal lattice vector."""
-        reciprocal = self.lattice.reciprocal
-        return float(np.linalg.norm(shortest_basis(reciprocal)[0] @ reciprocal))
+        return shortest_length(self.lattice.reciprocal)
 
     @cached_property
     def typical(self) -> Array:
