@@ -53,6 +53,16 @@ class Table(BaseModel):
             raise InputError(_explain(cls, content, error.errors())) from None
 
 
+class RowTable(Table):
+    """A table that may also be written as a row of all its values, in the order of its fields."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_row(cls, given: Any) -> Any:
+        is_row = isinstance(given, list | tuple) and len(given) == len(cls.model_fields)
+        return dict(zip(cls.model_fields, given, strict=True)) if is_row else given
+
+
 def listed(given: Any) -> Any:
     """A validator that lets one name stand for a list of one."""
     return [given] if isinstance(given, str) else given

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from twins import wannier90 as twin
 
+import chernforge
 from chernforge.errors import InputError
 from chernforge.formats.model_file import model_from_document
 from chernforge.formats.open import ModelSource, model
@@ -125,3 +126,10 @@ def test_an_electric_field_needs_heights_and_a_slab(tmp_path):
     for file, message in {"x_hr.dat": "one height", "y_tb.dat": "needs a slab"}.items():
         with pytest.raises(InputError, match=message):
             opened(tmp_path, file=file, knobs=["electric"])
+
+
+def test_functions_of_a_model_name_a_wrong_argument(tmp_path):
+    with pytest.raises(InputError, match="needs a tight-binding model, and qbcp"):
+        chernforge.tie(chernforge.model("qbcp"), {"c0": 0})
+    with pytest.raises(InputError, match=r"open it with chernforge\.model"):
+        chernforge.write_model("haldane", tmp_path / "haldane.toml")

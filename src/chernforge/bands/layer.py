@@ -38,7 +38,7 @@ class Layer(NamedTuple):
         strengths = np.abs(model.amplitudes(model.hoppings))
         if plane is None and strengths[model.hoppings.cell[:, 2] != 0].sum() > VACUUM * strengths.sum():
             raise InputError('the model hops along its third axis, so choose a plane, as in plane = "k3=0"')
-        axis = read_plane(plane or "k3=0")[0] - 1
+        axis = read_plane(plane)[0] - 1
         thickness = 2 * np.pi / np.linalg.norm(model.lattice.reciprocal[axis])
         steps = model.positions[:, axis] - model.positions[:, axis, None]
         separations = thickness * np.abs(steps - np.rint(steps))
@@ -49,23 +49,18 @@ class Layer(NamedTuple):
         numbers = np.atleast_1d(0 if band is None else band).tolist()
         if not numbers or numbers != list(range(numbers[0], numbers[0] + len(numbers))):
             raise InputError(f"several bands must be consecutive and ascending, as in [0, 1]; got {numbers}")
-        if isinstance(self.model, TightBinding):
-            lowest, highest, known = (
-                0,
-                len(self.model.orbitals) - 1,
-                f"are 0 to {len(self.model.orbitals) - 1}",
-            )
-        elif self.model.terms.has_sea:
-            return range(numbers[0], numbers[-1] + 1)
-        elif self.model.usual_band < 0:
-            raise UnconvergedBand("at these parameters there is no sea of bands for the usual one to lie in")
-        else:
-            lowest = -self.model.usual_band
-            highest, known = numbers[-1], f"start at {lowest}"
-        if numbers[0] < lowest or numbers[-1] > highest:
-            missing = numbers[0] if numbers[0] < lowest else numbers[-1]
-            raise InputError(f"there is no band {missing}: the model's bands {known}")
-        return range(numbers[0], numbers[-1] + 1)
+        model, first, last = self.model, numbers[0], numbers[-1]
+        if isinstance(model, TightBinding):
+            for number in (first, last):
+                model.require_band(number)
+        elif not model.terms.has_sea:
+            if model.usual_band < 0:
+                raise UnconvergedBand(
+                    "at these parameters there is no sea of bands for the usual one to lie in"
+                )
+            if first < -model.usual_band:
+                raise InputError(f"there is no band {first}: the model's bands start at {-model.usual_band}")
+        return range(first, last + 1)
 
     @property
     def neutrality(self) -> int:

@@ -10,7 +10,7 @@ from chernforge.errors import InputError, located, unknown_name
 from chernforge.models.builder import tight_binding
 from chernforge.models.continuum import continuum
 from chernforge.models.landau import landau_level
-from chernforge.models.model import Model
+from chernforge.models.model import Model, require_model
 from chernforge.schema import read_toml
 
 _BUILDERS: dict[str, Callable[..., Model]] = {
@@ -38,4 +38,6 @@ def read_model(path: Path) -> Model:
 
 def write_model(model: Model, path: Path | str) -> None:
     """Save `model`, at its present parameters, as a model file."""
-    Path(path).write_text(tomli_w.dumps(model.document(), multiline_strings=True), encoding="utf-8")
+    require_model(model)
+    text = tomli_w.dumps(model.document(), multiline_strings=True)
+    Path(path).expanduser().write_text(text, encoding="utf-8")

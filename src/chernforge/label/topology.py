@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from chernforge.arrays import Array, Coded, Columns, Samples, sample_count
+from chernforge.bands.continuum_topology import continuum_topology
 from chernforge.bands.invariants.chern import chern_numbers
 from chernforge.bands.invariants.gaps import GAP_NAMES, SIGN_ONLY, band_gaps
 from chernforge.bands.invariants.harmonics import Family, family_of
@@ -13,9 +14,11 @@ from chernforge.bands.invariants.outcomes import VERDICTS, Outcome
 from chernforge.bands.invariants.selection import chosen_bands, on_plane
 from chernforge.bands.invariants.time_reversal import MOST_BROKEN, find_time_reversal, kramers_splitting
 from chernforge.bands.invariants.z2 import z2_invariants
-from chernforge.bands.topology import STATUSES, Z2, Topology
+from chernforge.bands.landau import landau_topology
+from chernforge.bands.topology import GAP_TOLERANCE, STATUSES, Z2, Topology
 from chernforge.cuda import require_device
 from chernforge.errors import InputError
+from chernforge.models.continuum import Continuum
 from chernforge.models.landau import LandauLevel
 from chernforge.models.model import Model, require_model
 from chernforge.models.plane import is_layer, read_plane
@@ -26,7 +29,6 @@ SAMPLE_BUDGET = 20_000
 """The patches of the zone that one sample of a study may take."""
 SINGLE_BUDGET = 30_000_000
 """Over the square of the orbitals, the patches that a single model may take."""
-GAP_TOLERANCE = 0.009
 
 _REASONS = tuple(reason for _, reason in VERDICTS.values())
 _STATUS_CODES = np.array([STATUSES.index(status) for status, _ in VERDICTS.values()], dtype=np.int8)
@@ -188,7 +190,7 @@ def _require_kramers_pairs(model: Model, settings: TopologySettings) -> None:
         raise InputError("Z2 belongs to Kramers pairs of bands: give occupied, not band")
     if (occupied := len(chosen_bands(flat, settings.occupied, None))) % 2:
         raise InputError(f"Z2 needs an even number of occupied bands (Kramers pairs), got the odd {occupied}")
-    axis, k = read_plane(settings.plane or "k3=0")
+    axis, k = read_plane(settings.plane)
     if 2 * k % 1 and isinstance(model, TightBinding) and not is_layer(model, axis):
         raise InputError(f"time reversal maps only the planes k{axis}=0 and k{axis}=1/2 to themselves")
 
@@ -208,11 +210,9 @@ def _why_no_z2(symmetric: Array, itself: Array) -> Array:
 
 
 def _continuum_topology(model: Model, band: int | None, gaps: bool) -> Topology:
-    from chernforge.bands.continuum_topology import continuum_topology
-    from chernforge.bands.landau import landau_topology
-
-    if not isinstance(model, LandauLevel):
+    if isinstance(model, Continuum):
         return continuum_topology(model, band, gaps)
+    assert isinstance(model, LandauLevel)
     if band:
         raise InputError(f"there is no band {band}: a Landau level is a single band, number 0")
     return landau_topology(model)

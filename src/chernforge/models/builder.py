@@ -11,11 +11,11 @@ from chernforge.errors import InputError, located, unknown_name
 from chernforge.lattice.lattice import Lattice
 from chernforge.lattice.named import NAMED_LATTICES
 from chernforge.models.expression import Expression
-from chernforge.models.links import Links, Row
+from chernforge.models.links import Ends, Links, Row, refuse_repeat
 from chernforge.models.parameters import ExpressionField, NameField, RealField, ValueField
 from chernforge.models.spin import SpinMatrix, read_spin_value, require_hermitian, spin_names
 from chernforge.models.tight_binding import TightBinding
-from chernforge.schema import Table
+from chernforge.schema import RowTable, Table
 
 MOST_ORBITALS = 2000
 FARTHEST_CELL = 1000
@@ -23,17 +23,11 @@ FARTHEST_CELL = 1000
 SpinValueField = Annotated[Expression | SpinMatrix, PlainValidator(read_spin_value)]
 
 
-class LinkTable(Table):
+class LinkTable(RowTable):
     i: str
     j: str
     cell: tuple[Annotated[int, Field(ge=-FARTHEST_CELL, le=FARTHEST_CELL)], ...]
     value: SpinValueField
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_row(cls, given: Any) -> Any:
-        is_row = isinstance(given, list | tuple) and len(given) == 4
-        return dict(zip(("i", "j", "cell", "value"), given, strict=True)) if is_row else given
 
 
 class BlockTable(Table):
@@ -134,7 +128,7 @@ class _Reader:
 
     def links(self, key: str) -> list[Row]:
         rows = []
-        places: dict[tuple[int, int, tuple[int, ...]], str] = {}
+        places: dict[Ends, str] = {}
         for count, link in enumerate(getattr(self.table, key), start=1):
             place = f"{key}[{count}]"
             with located(place):
@@ -144,12 +138,7 @@ class _Reader:
                         f"it joins {link.i!r} to itself in cell 0; give that energy under onsite"
                     )
                 for i, j, _, _ in own:
-                    if earlier := places.get((i, j, link.cell)):
-                        raise InputError(f"it repeats {earlier}; give their sum once")
-                    if earlier := places.get((j, i, tuple(-n for n in link.cell))):
-                        raise InputError(
-                            f"it is the Hermitian partner of {earlier}, which is implied; remove one"
-                        )
+                    refuse_repeat(places, i, j, link.cell)
             places |= {(i, j, link.cell): place for i, j, _, _ in own}
             rows += own
         return rows

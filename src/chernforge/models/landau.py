@@ -52,9 +52,7 @@ class LandauLevel(Model):
         return ()
 
     def energies(self, k: ArrayLike) -> Array:
-        if np.shape(k)[-1:] != (2,):
-            raise InputError("a momentum of this model has 2 components")
-        return np.zeros((*np.shape(k)[:-1], 1))
+        return np.zeros((*self._momenta(k).shape[:-1], 1))
 
     def form_factor(self, q: Array) -> Array:
         """F(q) = L_n(q^2 / 2) exp(-q^2 / 4), at the lengths q."""

@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.errors import InputError
 from chernforge.models.expression import Expression
 
 Row = tuple[int, int, Sequence[int], Expression]
+Ends = tuple[int, int, tuple[int, ...]]
+"""Orbital i in cell 0, and orbital j in a cell."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +96,14 @@ class Links:
         np.add.at(weight, where, np.concatenate([part.weight for part in parts]))
         term, i, j = table[:, :3].T
         return Links(tuple(terms), term, i, j, table[:, 3:], weight).take(weight != 0)
+
+
+def refuse_repeat(listed: Mapping[Ends, str], i: int, j: int, cell: tuple[int, ...]) -> None:
+    """Refuse a link that is among those `listed` with their places, as it is or as its Hermitian partner."""
+    if earlier := listed.get((i, j, cell)):
+        raise InputError(f"it repeats {earlier}; give their sum once")
+    if earlier := listed.get((j, i, tuple(-step for step in cell))):
+        raise InputError(f"it is the Hermitian partner of {earlier}, which is implied; remove one")
 
 
 def unique_rows(rows: Array) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from chernforge.arrays import Array, Samples
@@ -55,6 +56,12 @@ class Model(ABC):
     @abstractmethod
     def document(self) -> dict[str, Any]:
         """The content of a model file that gives this model."""
+
+    def _momenta(self, k: ArrayLike) -> Array:
+        k = np.asarray(k, dtype=float)
+        if k.shape[-1:] != (self.lattice.dimension,):
+            raise InputError(f"a momentum of this model has {self.lattice.dimension} components")
+        return k
 
 
 def require_model(given: object) -> None:

@@ -12,6 +12,8 @@ from chernforge.models.links import Links
 from chernforge.models.parameters import read_real
 from chernforge.models.tight_binding import TightBinding
 
+DEFAULT_PLANE = "k3=0"
+
 
 def plane(model: TightBinding, where: str | None = None) -> TightBinding:
     """The model on a plane such as "k1=1/2", in reduced momenta. The default, k3=0, is all of a 2D model.
@@ -19,7 +21,7 @@ def plane(model: TightBinding, where: str | None = None) -> TightBinding:
     Its lattice vectors are the other two in cyclic order, seen from the positive side of the Cartesian
     axis nearest to their normal. Bonds to other layers are left out.
     """
-    axis, k = read_plane(where or "k3=0")
+    axis, k = read_plane(where)
     if model.lattice.dimension == 2:
         if (axis, k) != (3, 0):
             raise InputError(f"the model is two-dimensional, so it has no plane {where}")
@@ -42,9 +44,9 @@ def plane(model: TightBinding, where: str | None = None) -> TightBinding:
     )
 
 
-def read_plane(text: str) -> tuple[int, float]:
+def read_plane(text: str | None) -> tuple[int, float]:
     """The axis (1, 2 or 3) and the reduced momentum along it."""
-    if not (match := re.fullmatch(r"\s*k([123])\s*=(.+)", text, re.IGNORECASE)):
+    if not (match := re.fullmatch(r"\s*k([123])\s*=(.+)", text or DEFAULT_PLANE, re.IGNORECASE)):
         raise InputError(f"a plane is written like k3=0 or k1=1/2, in reduced momenta; got {text!r}")
     return int(match[1]), read_real(match[2])
 

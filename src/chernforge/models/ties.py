@@ -8,7 +8,7 @@ from chernforge.errors import InputError, located
 from chernforge.models.expression import Expression
 from chernforge.models.links import Links
 from chernforge.models.parameters import matching, read_name, read_value
-from chernforge.models.tight_binding import TightBinding
+from chernforge.models.tight_binding import TightBinding, require_tight_binding
 
 
 def tie(
@@ -20,7 +20,7 @@ def tie(
     which skip the parameters of its own expression; a later entry overrides an earlier one.
     `parameters` declares new ones for the expressions to use.
     """
-    known = dict(model.parameters)
+    known = dict(require_tight_binding(model).parameters)
     for name, value in (parameters or {}).items():
         with located(f"parameters.{name}"):
             if name in known:

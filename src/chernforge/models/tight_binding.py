@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from chernforge.arrays import Array, Samples, sample_count
 from chernforge.errors import InputError
 from chernforge.lattice.lattice import Lattice
-from chernforge.models.links import Links, unique_rows
-from chernforge.models.model import Model
+from chernforge.models.links import Ends, Links, unique_rows
+from chernforge.models.model import Model, require_model
 from chernforge.models.parameters import write_value, write_values
 from chernforge.resources import require_memory
 
@@ -46,6 +46,10 @@ class TightBinding(Model):
         used = self.hoppings.names
         return tuple(name for name in self.parameters if name in used)
 
+    def require_band(self, band: int) -> None:
+        if not 0 <= band < len(self.orbitals):
+            raise InputError(f"there is no band {band}: the model's bands are 0 to {len(self.orbitals) - 1}")
+
     def coefficients(self, samples: Samples) -> Array:
         """c_a for each sample, (samples, terms); NaN where an on-site energy would not be real."""
         links = self.hoppings
@@ -76,10 +80,7 @@ class TightBinding(Model):
     def hamiltonian(self, k: ArrayLike) -> Array:
         """H(k) (..., orbitals, orbitals), periodic in k: orbital positions do not enter."""
         cells, matrices = self.hopping_matrices
-        k = np.asarray(k, dtype=float)
-        if k.shape[-1:] != (self.lattice.dimension,):
-            raise InputError(f"a momentum of this model has {self.lattice.dimension} components")
-        return np.tensordot(np.exp(2j * np.pi * k @ cells.T), matrices, axes=1)
+        return np.tensordot(np.exp(2j * np.pi * self._momenta(k) @ cells.T), matrices, axes=1)
 
     def energies(self, k: ArrayLike) -> Array:
         return np.linalg.eigvalsh(self.hamiltonian(k))
@@ -103,7 +104,7 @@ class TightBinding(Model):
 
     def _rows(self, links: Links) -> list[dict[str, Any]]:
         """`links` as a model file lists them: one row for each pair of orbitals, partners merged."""
-        sums: dict[tuple[int, int, tuple[int, ...]], list[str]] = {}
+        sums: dict[Ends, list[str]] = {}
         columns = (links.term, links.i, links.j, links.cell, links.weight)
         for term, i, j, cell, weight in zip(*(column.tolist() for column in columns), strict=True):
             text = links.values[term].text
@@ -131,6 +132,13 @@ class TightBinding(Model):
                 f"the {kind} {links.values[links.term[link]].text!r} of orbital "
                 f"{self.orbitals[links.i[link]]!r} must be real, but is {amplitudes[link]:.6g}"
             )
+
+
+def require_tight_binding(model: Model) -> TightBinding:
+    require_model(model)
+    if not isinstance(model, TightBinding):
+        raise InputError(f"this needs a tight-binding model, and {model.name} is not one")
+    return model
 
 
 def _blocks(links: Links) -> list[dict[str, str]]:

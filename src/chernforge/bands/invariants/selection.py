@@ -5,15 +5,13 @@ from functools import lru_cache
 from chernforge.errors import InputError
 from chernforge.models.model import Model
 from chernforge.models.plane import plane
-from chernforge.models.tight_binding import TightBinding
+from chernforge.models.tight_binding import TightBinding, require_tight_binding
 
 
 @lru_cache(maxsize=8)
 def on_plane(model: Model, where: str | None) -> TightBinding:
     """The two-dimensional model, kept so that the chunks of a study share its tables."""
-    if not isinstance(model, TightBinding):
-        raise InputError(f"this needs a tight-binding model, and {model.name} is not one")
-    return plane(model, where)
+    return plane(require_tight_binding(model), where)
 
 
 def chosen_bands(model: TightBinding, occupied: int | None, band: int | None) -> range:
@@ -22,8 +20,7 @@ def chosen_bands(model: TightBinding, occupied: int | None, band: int | None) ->
     if occupied is not None and band is not None:
         raise InputError("give either occupied or band, not both")
     if band is not None:
-        if not 0 <= band < size:
-            raise InputError(f"there is no band {band}: the model's bands are 0 to {size - 1}")
+        model.require_band(band)
         return range(band, band + 1)
     if occupied is not None and not 1 <= occupied <= size:
         raise InputError(f"occupied is {occupied}, but must be from 1 to {size}, the model's number of bands")

@@ -5,33 +5,26 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from chernforge.errors import InputError, located, unknown_name
 from chernforge.models.continuum.model import Continuum
 from chernforge.models.continuum.terms import MOMENTUM
 from chernforge.models.expression import Expression
 from chernforge.models.interactions import Interaction
-from chernforge.models.links import Links
+from chernforge.models.links import Ends, Links, refuse_repeat
 from chernforge.models.parameters import ExpressionField, NameField, RealField, ValueField
-from chernforge.schema import Table
+from chernforge.schema import RowTable, Table
 
 MOST_COMPONENTS = 64
 Step = Annotated[int, Field(ge=-20, le=20)]
 
 
-class TermTable(Table):
+class TermTable(RowTable):
     i: str
     j: str
     g: tuple[Step, Step] = (0, 0)
     value: ExpressionField
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_row(cls, given: Any) -> Any:
-        if isinstance(given, list | tuple) and len(given) == len(cls.model_fields):
-            return dict(zip(cls.model_fields, given, strict=True))
-        return given
 
 
 class ContinuumTable(Table):
@@ -87,17 +80,12 @@ def _in_order(definitions: Mapping[str, Expression], names: Mapping[str, Any]) -
 
 def _links(table: ContinuumTable, names: Mapping[str, Any]) -> Links:
     numbers = {name: number for number, name in enumerate(table.components)}
-    seen: dict[tuple[str, str, tuple[int, int]], int] = {}
+    places: dict[Ends, str] = {}
     for count, term in enumerate(table.terms, start=1):
         with located(f"terms[{count}]"):
             for name in sorted({term.i, term.j} - numbers.keys()):
                 raise unknown_name("component", name, numbers)
             term.value.require_names(names)
-            if earlier := seen.get((term.i, term.j, term.g)):
-                raise InputError(f"it repeats terms[{earlier}]; give their sum once")
-            if earlier := seen.get((term.j, term.i, (-term.g[0], -term.g[1]))):
-                raise InputError(
-                    f"it is the Hermitian partner of terms[{earlier}], which is implied; remove one"
-                )
-        seen[term.i, term.j, term.g] = count
+            refuse_repeat(places, numbers[term.i], numbers[term.j], term.g)
+        places[numbers[term.i], numbers[term.j], term.g] = f"terms[{count}]"
     return Links.of([(numbers[term.i], numbers[term.j], term.g, term.value) for term in table.terms], 2)

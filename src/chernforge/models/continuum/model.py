@@ -100,9 +100,7 @@ class Continuum(Model):
 
     def energies(self, k: ArrayLike) -> Array:
         """The ascending electron energies of `listed_bands`."""
-        k = np.asarray(k, dtype=float)
-        if k.shape[-1:] != (2,):
-            raise InputError("a momentum of this model has 2 components")
+        k = self._momenta(k)
         cutoff = self.cutoffs(self.listed_bands).within(1e-8)
         if cutoff.drift > 1e-6 * self.terms.scale:
             raise UnconvergedBand(f"at the largest cutoff the energies still move by {cutoff.drift:.1e}")
