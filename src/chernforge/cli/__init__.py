@@ -8,9 +8,8 @@ from importlib import import_module
 import typer
 
 from chernforge.cli import commands
+from chernforge.cli.common import INTERRUPTED
 from chernforge.errors import InputError, NotConverged
-
-_INTERRUPTED = 130
 
 
 def application() -> typer.Typer:
@@ -35,8 +34,8 @@ def main(arguments: list[str] | None = None) -> None:
         print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except SystemExit as stop:
-        if stop.code == _INTERRUPTED and arguments is None:
+        if stop.code == INTERRUPTED and arguments is None:
             # Python would wait for the threads to finish their long work; whatever is stored is whole.
             sys.stderr.flush()
-            os._exit(_INTERRUPTED)
+            os._exit(INTERRUPTED)
         raise

@@ -13,6 +13,9 @@ from chernforge.plain import plain
 if TYPE_CHECKING:
     from chernforge.models.model import Model
 
+INTERRUPTED = 130
+"""The exit status after Ctrl-C."""
+
 
 class Device(StrEnum):
     cpu = "cpu"
@@ -33,13 +36,18 @@ DeviceOption = Annotated[Device, typer.Option(help="Where the kernels run.")]
 def open_model(source: str, assignments: Sequence[str] | None) -> "Model":
     from chernforge.formats.open import model
 
+    return model(source, **assigned("--set", assignments))
+
+
+def assigned(option: str, assignments: Sequence[str] | None) -> dict[str, str]:
+    """The values of an `option` that takes NAME=VALUE, by name."""
     values = {}
     for assignment in assignments or ():
         name, equals, value = assignment.partition("=")
         if not equals:
-            raise InputError(f"--set takes NAME=VALUE, got {assignment!r}")
+            raise InputError(f"{option} takes NAME=VALUE, got {assignment!r}")
         values[name.strip()] = value
-    return model(source, **values)
+    return values
 
 
 def emit(result: Mapping[str, Any], as_json: bool, rows: Iterable[Sequence[Any]] | None = None) -> None:

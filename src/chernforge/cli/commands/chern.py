@@ -1,20 +1,11 @@
 """The `chern` command."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from chernforge.cli.common import JsonOption, ModelArgument, SetOption, emit, open_model
-
-if TYPE_CHECKING:
-    from chernforge.models.model import Model
-
-OccupiedOption = Annotated[
-    int | None, typer.Option(min=1, help="How many bands are filled. Default: the lower half.")
-]
-PlaneOption = Annotated[
-    str | None, typer.Option(metavar="k3=0", help="The plane of a 3D model's zone, in reduced momenta.")
-]
+from chernforge.cli.common import JsonOption, ModelArgument, SetOption, open_model
+from chernforge.cli.invariants import OccupiedOption, PlaneOption, emit_invariant
 
 
 def chern(
@@ -32,22 +23,3 @@ def chern(
 
     opened = open_model(model, assignments)
     emit_invariant(topology(opened, occupied, band=band, plane=plane), opened, occupied, band, plane, as_json)
-
-
-def emit_invariant(
-    found: object, model: "Model", occupied: int | None, band: int | None, plane: str | None, as_json: bool
-) -> None:
-    """Print a result with the bands and the plane that it is for, since both have defaults."""
-    from chernforge.bands.invariants.selection import chosen_bands
-    from chernforge.models.tight_binding import TightBinding
-
-    result = dict(vars(found))
-    if band is not None:
-        result["band"] = band
-    elif isinstance(model, TightBinding):
-        result["occupied"] = len(chosen_bands(model, occupied, None))
-    if model.lattice.dimension == 3:
-        result["plane"] = plane or "k3=0"
-    # Refinement leaves the later digits open.
-    rounded = {name: f"{value:.4g}" if isinstance(value, float) else value for name, value in result.items()}
-    emit(result if as_json else rounded, as_json)

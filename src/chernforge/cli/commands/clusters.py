@@ -1,4 +1,4 @@
-"""`chernforge clusters`"""
+"""The `clusters` command."""
 
 from typing import Annotated
 

@@ -1,11 +1,14 @@
 """The `models` command."""
 
 import textwrap
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from chernforge.cli.common import JsonOption, emit
+
+if TYPE_CHECKING:
+    from chernforge.models.catalogue import Entry
 
 
 def models(
@@ -25,7 +28,7 @@ def models(
         print("\n\n".join(map(_described, listed)))
 
 
-def _described(entry: Any) -> str:
+def _described(entry: "Entry") -> str:
     values = {**entry.structure, **entry.parameters}
     # Lines break only between parameters.
     parameters = [

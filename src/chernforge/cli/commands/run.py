@@ -1,4 +1,4 @@
-"""`chernforge run`."""
+"""The `run` command."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from chernforge.cli.common import Device, DeviceOption, JsonOption, ThreadsOption, emit
+from chernforge.cli.common import INTERRUPTED, Device, DeviceOption, JsonOption, ThreadsOption, emit
 from chernforge.errors import InputError
 
 RESUME = "what is finished is kept, and the same command resumes"
@@ -38,7 +38,7 @@ def run(
         summary = run_study(study, out, threads=threads, device=device.value, scheduler=workers)
     except KeyboardInterrupt:
         print(f"interrupted; {RESUME}", file=sys.stderr)
-        raise typer.Exit(130) from None
+        raise typer.Exit(INTERRUPTED) from None
     except OSError as error:
         raise OSError(f"{out}: {error.strerror or error}; {RESUME}") from None
     emit(summary, as_json, [[line] for line in (*summary["answer"], f"Report: {out / REPORT}")])
