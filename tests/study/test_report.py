@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 import chernforge
 from chernforge.bands.geometry import quantum_geometry
 from chernforge.errors import InputError
+from chernforge.manybody.verdict import PHASES
 from chernforge.report import plots, words
+from chernforge.report.style import class_colour
 from chernforge.schema import Table
 from chernforge.store.load import load
 from chernforge.study import file
@@ -114,3 +116,7 @@ def test_a_study_may_be_a_stage_alone(tmp_path, monkeypatch):
     summary = run({"model": {"name": "haldane"}, "manybody": manybody, "search": {}}, tmp_path)
     assert (summary["found"], summary["samples"], load(tmp_path).sizes["sample"]) == (1, 0, 0)
     assert "What was run" in text_of(tmp_path)
+
+
+def test_each_phase_has_a_colour_of_its_own():
+    assert len({class_colour(phase) for phase in PHASES}) == len(PHASES)

@@ -1,7 +1,6 @@
 """report.html: one file, made from the store alone, that loads nothing."""
 
 import math
-import pkgutil
 import re
 from importlib import import_module
 from numbers import Integral, Real
@@ -14,9 +13,8 @@ from chernforge.report.answer import answer
 from chernforge.report.parts import Section
 from chernforge.store.results import Results
 
-FIRST = ("shares", "diagram", "bands", "spectra")
-STAGES = ("statistics", "learn", "design")
-LAST = "setup"
+LABELS = ("shares", "diagram", "bands", "spectra")
+STAGES = ("evidence", "statistics", "learn", "design")
 
 
 class Page(NamedTuple):
@@ -41,9 +39,7 @@ def render(results: Results) -> Page:
 
 
 def _section_names(results: Results) -> list[str]:
-    present = {module.name for module in pkgutil.iter_modules(sections.__path__) if module.name[0] != "_"}
-    others = sorted(present - {*FIRST, *STAGES, LAST})
-    return [*FIRST, *others, *(name for name in STAGES if name in present & results.study.keys()), LAST]
+    return [*LABELS, *(name for name in STAGES if name in results.study), "setup"]
 
 
 def _unbroken(sentence: str) -> list[tuple[str, bool]]:

@@ -8,6 +8,9 @@ from typing import Any
 
 from chernforge.report.style import STYLE
 
+HALF_ROW, WHOLE_ROW = 5.2, 10.6
+"""The widths of pictures, in inches."""
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -61,14 +64,14 @@ def figure(
     /,
     *arguments: Any,
     caption: str,
-    size: tuple[float, float] = (5.2, 3.7),
+    size: tuple[float, float] = (HALF_ROW, 3.7),
     panels: tuple[int, int] = (1, 1),
     projection: str | None = None,
     **keywords: Any,
 ) -> Picture:
     """What `plot(axis, *arguments, **keywords)` draws; with several `panels` it gets an array of axes.
 
-    `size` is in inches, and a width over 7 takes the whole row, which is 10.6. Dollar signs are not
+    `size` is in inches, and a width over 7 takes the whole row. Dollar signs are not
     mathematics here: write symbols in Unicode.
     """
     import matplotlib

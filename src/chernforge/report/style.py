@@ -28,7 +28,15 @@ STYLE: dict[str, Any] = {
 
 _POSITIVE = (WARM, "#d9a514", "#a8324a", "#e58fb1", "#7a4a1e")
 _NEGATIVE = (ACCENT, "#1b9475", "#8a56ac", "#56a9d9", "#173a5e")
-_NAMED = {"fci": "#1b9475", "cdw": "#8a56ac", "none": "#b4bec9", "skipped": "#e1e6eb", "undetermined": INK}
+_NAMED = {
+    "fci": "#1b9475",
+    "cdw": "#8a56ac",
+    "moore_read": "#d9a514",
+    "read_rezayi": "#c2477f",
+    "none": "#b4bec9",
+    "skipped": "#e1e6eb",
+    "undetermined": INK,
+}
 
 
 def class_colour(label: int | str | None) -> str:

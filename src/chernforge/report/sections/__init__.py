@@ -1,6 +1,6 @@
 """The sections of the report.
 
-A section is a module NAME.py of this package, found by its file name, that defines
+A section is a module NAME.py of this package, listed in report/page.py, that defines
 
     section(results: store.results.Results) -> report.parts.Section | None
 

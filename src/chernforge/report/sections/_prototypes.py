@@ -8,9 +8,10 @@ from chernforge.learn.statistics.classes import TRIVIAL
 from chernforge.models.plane import plane
 from chernforge.models.tight_binding import TightBinding
 from chernforge.report.hopping_plots import plot_hoppings, plot_ribbon
-from chernforge.report.parts import Part, Rows, figure
+from chernforge.report.parts import HALF_ROW, Part, Rows, figure
+from chernforge.report.sections.bands import labelled_plane
 from chernforge.report.style import class_name
-from chernforge.report.words import listed, short_value
+from chernforge.report.words import counted, listed, short_value
 from chernforge.store.results import Results
 
 _GAPS = ("direct_gap", "indirect_gap", "gap", "splitting")
@@ -62,8 +63,7 @@ def prototype_sentence(results: Results, label: Any) -> str:
     kind = (
         "a metal" if is_metal else "an insulator" if found.get("indirect_gap") else "confirmed by its label"
     )
-    count = found["free_numbers"]
-    return f"Its prototype, {kind}, has {count} free number{'' if count == 1 else 's'} ({found['file']})."
+    return f"Its prototype, {kind}, has {counted(found['free_numbers'], 'free number')} ({found['file']})."
 
 
 def _values(found: dict[str, Any], varied: tuple[str, ...]) -> str:
@@ -81,19 +81,16 @@ def _pictures(results: Results, found: dict[str, Any], column: str) -> list[Part
     model = results.model.set(**found["parameters"])
     if not isinstance(model, TightBinding):
         return []
-    model, name = (
-        plane(model, results.study.get("topology", {}).get("plane")),
-        class_name(found["label"], column),
-    )
+    model, name = plane(model, labelled_plane(results)), class_name(found["label"], column)
     caption = (
         f"The prototype of {name}. Dark hoppings are positive, blue ones negative, and orange ones gain a "
         "positive phase along their arrow. Darker sites lie higher in energy."
     )
-    pictures: list[Part] = [figure(plot_hoppings, model, caption=caption, size=(5.2, 3.4))]
+    pictures: list[Part] = [figure(plot_hoppings, model, caption=caption, size=(HALF_ROW, 3.4))]
     if (width := min(_RIBBON_ORBITALS // len(model.orbitals), _WIDEST)) >= _NARROWEST:
         caption = (
             f"Its single-particle spectrum on a ribbon {width} cells wide; each edge's states have one "
             "colour."
         )
-        pictures.append(figure(plot_ribbon, model, width, caption=caption, size=(5.2, 3.4)))
+        pictures.append(figure(plot_ribbon, model, width, caption=caption, size=(HALF_ROW, 3.4)))
     return pictures

@@ -69,10 +69,14 @@ def section(results: Results) -> Section | None:
     return Section("Bands and quantum geometry", parts)
 
 
+def labelled_plane(results: Results) -> str | None:
+    """The plane of the zone that the study labels, where it is not the default one."""
+    return {**results.study.get("topology", {}), **results.study.get("manybody", {})}.get("plane")
+
+
 def _parts(results: Results, sample: dict[str, Any]) -> Iterator[Part]:
     model = results.model.set(**{name: sample["parameters"][name] for name in results.parameters})
-    tables = {**results.study.get("topology", {}), **results.study.get("manybody", {})}
-    model, bands = _flattened(model, tables.get("plane")), range(*sample["bands"])
+    model, bands = _flattened(model, labelled_plane(results)), range(*sample["bands"])
     yield figure(plot_bands, model, bands, caption="The bands; those that the study labels are blue.")
     rows = [(name.replace("_", " "), x) for name, x in sample["results"].items() if x not in (None, "")]
     yield Rows(("Result", "Value"), rows, wide=False)

@@ -7,7 +7,7 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.errors import InputError, unknown_name
 from chernforge.report.features import View, view
-from chernforge.report.parts import Part, Picture, Section, figure
+from chernforge.report.parts import HALF_ROW, WHOLE_ROW, Part, Picture, Section, figure
 from chernforge.report.style import MUTED, class_colour, class_name
 from chernforge.report.words import counted, with_unit
 from chernforge.store.results import Results, Source, opened
@@ -73,7 +73,7 @@ def _pictures(results: Results, shown: View, scope: str) -> list[Picture]:
     if len(plots) % 2 and not is_line:
         caption = "The share of each class along the one axis that tells the most about it."
         plots.append((caption, _draw_profile, columns[-1], None))
-    size = (5.2, 4.0) if len(plots) > 1 else (10.6, 3.7 if has_gaps else 2.4)
+    size = (HALF_ROW, 4.0) if len(plots) > 1 else (WHOLE_ROW, 3.7 if has_gaps else 2.4)
     return [figure(draw, results, shown, *rest, caption=caption, size=size) for caption, draw, *rest in plots]
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from chernforge.report.parts import Part, Rows, Section, figure
+from chernforge.report.parts import HALF_ROW, WHOLE_ROW, Part, Rows, Section, figure
 from chernforge.report.style import class_colour, class_name
 from chernforge.report.words import percent
 from chernforge.store.results import Results, Source, opened
@@ -39,7 +39,7 @@ def section(results: Results) -> Section | None:
         for column in CAPTIONS
     }
     height = 0.25 + 0.36 * max(bars.values())
-    width = 10.6 if sum(map(bool, [*bars.values(), summary["reasons"]])) == 1 else 5.2
+    width = WHOLE_ROW if sum(map(bool, [*bars.values(), summary["reasons"]])) == 1 else HALF_ROW
     parts: list[Part] = [
         figure(plot_shares, results, column, caption=CAPTIONS[column], size=(width, height))
         for column, count in bars.items()

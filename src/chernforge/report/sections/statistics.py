@@ -13,14 +13,13 @@ from chernforge.learn.statistics.dependence import pearson
 from chernforge.learn.statistics.scores import Importance, best_parts, importance, ranked
 from chernforge.learn.statistics.space import Feature
 from chernforge.report import statistics_plots as plots
-from chernforge.report.parts import Listing, Part, Picture, Rows, Section, figure
+from chernforge.report.parts import HALF_ROW, WHOLE_ROW, Listing, Part, Picture, Rows, Section, figure
 from chernforge.report.sections._prototypes import prototype_parts, prototype_sentence
 from chernforge.report.style import class_name
 from chernforge.report.words import counted, listed, percent
 from chernforge.store.results import Results
 
-_ROW = 10.6
-_HALF = (5.2, 3.0)
+_HALF = (HALF_ROW, 3.0)
 _PER_ROW = 3
 _MOST_CLASSES = 4
 _MOST_FEATURES = 6
@@ -198,7 +197,10 @@ def _panels(
             axes[0].figure.legend(handles, names, loc="outside upper center", ncols=len(names))
 
     return figure(
-        draw, caption=caption, size=(_ROW if columns > 1 else 5.2, rows * height), panels=(rows, columns)
+        draw,
+        caption=caption,
+        size=(WHOLE_ROW if columns > 1 else HALF_ROW, rows * height),
+        panels=(rows, columns),
     )
 
 
