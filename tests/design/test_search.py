@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -83,6 +84,15 @@ def test_following_levels_with_symmetry_agrees_with_the_proved_gap(particles):
     assert np.linalg.norm(slopes - expected) < 0.03 * np.linalg.norm(expected)
 
 
+def test_without_predicted_sectors_the_lowest_states_are_the_manifold():
+    job = job_of(cf.model("checkerboard"), SMALL | {"cluster": "3x5", "particles": 5})
+    tracker = Tracker(job, job.clusters[0], -1, None, 1)
+    tracker.manifold = replace(tracker.manifold, momenta=None)
+    exact = cf.diagonalize(job.model, "3x5", 5, flat=True, levels=1, threads=1)
+    gap = tracker.gap(exact.band, 0.01)
+    assert (gap.gap, gap.splitting) == pytest.approx((exact.gap, exact.splitting), abs=1e-5)
+
+
 def test_a_trivial_model_becomes_a_fractional_one_without_cheating(tmp_path):
     model = cf.model("checkerboard", m=3.0)
     design = design_model(model, **QUICK | {"starts": 2})
@@ -148,7 +158,9 @@ def test_a_density_wave_on_request():
 
 
 def test_designed_bloch_vectors_make_a_file_that_ed_reads(tmp_path, command):
-    design = design_model(cf.model("checkerboard"), **SMALL, over="bloch", reach=1, steps=8, threads=1)
+    design = design_model(
+        cf.model("checkerboard"), **SMALL, band=1, over="bloch", reach=1, steps=8, threads=1
+    )
     assert design.found and design.checks[0].gap > design.start.checks[0].gap
     design.save(tmp_path / "band.nc")
     assert np.abs(read_band(tmp_path / "band.nc").form_factors.sum(axis=1)).max() == pytest.approx(1)

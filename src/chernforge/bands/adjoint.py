@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.bands.bloch import BlochStates
 from chernforge.bands.bloch_adjoint import state_gradient, vector_gradient
 from chernforge.bands.coupling import Coupling
 from chernforge.bands.layer import Layer
@@ -64,6 +65,7 @@ def parameter_gradient(
     layer, total = Layer.of(model, settings.plane), no_gradient()
     bands, gradient = layer.bands(settings.band), with_self_energy(band, gradient, settings)
     for species, states in enumerate(band.states):
+        assert isinstance(states, BlochStates)
         own = slice(species * len(bands), (species + 1) * len(bands))
         one_body = gradient.one_body[:, own, own]
         vectors = vector_gradient(states, band.cluster, band.transfers, gradient.form_factors[..., own, own])
@@ -103,7 +105,7 @@ def _through_interaction(
     def energy(step: Value) -> float:
         moved = replace(model, parameters={**model.parameters, name: model.parameters[name] + step})
         coupling = Coupling.of(Layer.of(moved, settings.plane), settings.interaction)
-        return np.vdot(gradient, coupling.strengths(band.cluster, band.transfers)).real
+        return float(np.vdot(gradient, coupling.strengths(band.cluster, band.transfers)).real)
 
     size = STEP * (abs(model.parameters[name]) or 1.0)
     directions = (1, 1j) if isinstance(model.parameters[name], complex) else (1,)

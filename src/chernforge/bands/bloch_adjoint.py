@@ -6,8 +6,9 @@ The gradient of a real f by a complex z is df/dRe z + i df/dIm z.
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.bands.bloch import TOUCHING, BlochStates, OrbitalStates, PlaneWaveStates
+from chernforge.bands.bloch import BlochStates, OrbitalStates, PlaneWaveStates
 from chernforge.bands.layer import Layer
+from chernforge.bands.topology import TOUCHING
 from chernforge.lattice.cluster import Cluster
 from chernforge.models.continuum import Continuum
 from chernforge.models.continuum.cutoffs import edge_gaps

@@ -19,7 +19,7 @@ from chernforge.design.job import Job
 from chernforge.design.shape import zone_mesh
 from chernforge.formats.form_factor_file import FormFactors, Layout
 from chernforge.lattice.cluster import Cluster
-from chernforge.lattice.lattice import points_within, shortest_basis
+from chernforge.lattice.lattice import points_within, shortest_length
 from chernforge.resources import require_memory
 
 BLOCH_UNIT = 0.1
@@ -139,7 +139,7 @@ def _waves(states: BlochStates) -> Array:
 
 def _within(vectors: Array, reach: int) -> tuple[Array, Array]:
     """The lattice points within `reach` shortest vectors, nearest first, and weights that fall off."""
-    shortest = np.linalg.norm(shortest_basis(vectors)[0] @ vectors)
+    shortest = shortest_length(vectors)
     points = points_within(vectors, (reach + 1e-6) * shortest)
     squares = ((points @ vectors / shortest) ** 2).sum(axis=1)
     order = np.argsort(squares.round(9), kind="stable")

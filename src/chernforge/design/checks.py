@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chernforge.bands.geometry import quantum_geometry
+from chernforge.bands.projection import ProjectionSettings
 from chernforge.design.family import NO_BAND, Candidate
 from chernforge.design.job import Job
 from chernforge.design.parameter_family import LEAST_SCALE, ModelCandidate, ParameterFamily
@@ -15,6 +16,7 @@ from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.criteria import Criterion, gap_and_splitting
 from chernforge.manybody.spectrum import complete_lowest
 from chernforge.manybody.workspace import share_out
+from chernforge.models.model import Model
 from chernforge.models.parameters import write_values
 
 
@@ -81,7 +83,10 @@ def check_on(job: Job, candidate: Candidate, cluster: Cluster, seen: bool, threa
     settings = job.on(cluster)
     known: dict[str, Any] = {"cluster": str(cluster), "particles": settings.particles, "seen": seen}
     try:
-        found = diagonalize(candidate.source(cluster), threads=threads, **settings.given | {"levels": 1})
+        source = candidate.source(cluster)
+        spent = () if isinstance(source, Model) else ProjectionSettings.model_fields
+        keys = {key: value for key, value in settings.changed(levels=1).given.items() if key not in spent}
+        found = diagonalize(source, threads=threads, **keys)
     except NO_BAND as error:
         return Check(**known, phase="undetermined", reason=str(error))
     size = job.manifold(cluster, candidate.chern).degeneracy

@@ -14,6 +14,7 @@ from chernforge.design.starts import generic_near
 from chernforge.design.tracker import Tracker
 from chernforge.files import Files
 from chernforge.lattice.cluster import Cluster
+from chernforge.progress import Progress
 from chernforge.resources import map_threads
 
 WIDE, NARROW = 0.08, 0.02
@@ -21,8 +22,6 @@ WIDE, NARROW = 0.08, 0.02
 FLATNESS_WEIGHT = 4.0
 """Beside the trace condition, in the search for an ideal start with a dispersion."""
 READINGS = ("score", "gap", "splitting", "entanglement_gap", "isolation")
-
-Progress = Callable[[str, float, float], None]
 
 
 @dataclass(eq=False)

@@ -78,7 +78,7 @@ def gap_gradient(
     """
     with threadpool_limits(1):
         settings, band, spectrum, budget = _prepare(model, cluster, particles, threads, keys)
-        space, chern = spectrum.hamiltonian.space, band.topology and band.topology.chern
+        space, chern = spectrum.hamiltonian.space, band.topology.chern if band.topology else None
         order = wave_order(space, band.lattice, order) if target == "cdw" else None
         width = 1e-3 * spectrum.hamiltonian.interaction_scale if width is None else width
         if not width > 0:

@@ -96,7 +96,7 @@ class PhaseMerit:
         in_phase = worst.gap > worst.splitting and not has_rival and not any(own < LEAST_ENTANGLEMENT_GAP)
         return Merit(
             value / self.scale,
-            gradient / self.scale,
+            np.divide(gradient, self.scale),
             (worst.gap - worst.splitting) / self.scale,
             Guard.NO_RIVAL * (not has_rival) | Guard.IN_PHASE * in_phase,
             {"gap": worst.gap, "splitting": worst.splitting, "entanglement_gap": float(own.min())},

@@ -42,12 +42,12 @@ class ParameterFamily(Family):
         self.variables = Variables(model, settings, projection)
         self.start, self.bounds = self.variables.start, self.variables.bounds
         first = Shape(Layer.of(self.variables.model_at(self.start), projection.plane), self.bands)
-        if not np.isfinite(first.states.gap):
+        if not np.isfinite(first.sharp_gap):
             raise InputError("no band lies outside the projection, so no parameter shapes its Bloch states")
         if not first.sharp_spectral_width > 0:
             raise InputError("H(k) vanishes at the model's parameters; start from some hoppings")
         self.spectral_width = first.spectral_width.value
-        own = float(np.floor(90 * first.states.gap / first.sharp_spectral_width) / 100)
+        own = float(np.floor(90 * first.sharp_gap / first.sharp_spectral_width) / 100)
         self.isolation = settings.isolation or min(USUAL_ISOLATION, max(own, LEAST_ISOLATION))
 
     def at(self, x: Array) -> "ModelCandidate":
@@ -82,7 +82,7 @@ class ModelCandidate(Candidate):
     def band_gap(self) -> float:
         """The least direct gap around the projected bands."""
         refined = self.topology.direct_gap if len(self.family.bands) == 1 else None
-        return min(self.shape.states.gap, np.inf if refined is None else refined)
+        return min(self.shape.sharp_gap, np.inf if refined is None else refined)
 
     def band(self, cluster: Cluster) -> ProjectedBand:
         return project(self.model, cluster, self.family.projection)
@@ -103,7 +103,7 @@ class ModelCandidate(Candidate):
 
     def restraint(self) -> Restraint:
         family, shape = self.family, self.shape
-        penalty, slopes = 0.0, np.zeros(shape.states.levels.shape)
+        penalty, slopes = 0.0, np.zeros_like(shape.direct_gap.slopes)
         for size, least in (
             (shape.direct_gap.over(shape.spectral_width), ISOLATION_MARGIN * family.isolation),
             (shape.spectral_width, family.spectral_width),

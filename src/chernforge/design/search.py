@@ -12,7 +12,7 @@ from chernforge.arrays import Array
 from chernforge.bands.projection import ProjectionSettings
 from chernforge.design.bloch_family import BlochFamily
 from chernforge.design.checks import Check, Labelled, check_on, labelled
-from chernforge.design.climbs import Climber, Progress
+from chernforge.design.climbs import Climber
 from chernforge.design.family import Candidate, Family
 from chernforge.design.job import Job
 from chernforge.design.latent_family import LatentFamily
@@ -26,6 +26,7 @@ from chernforge.label.manybody_settings import ManyBodySettings, space_of
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.models.model import Model
+from chernforge.progress import Progress, silent
 from chernforge.resources import available_cores
 
 
@@ -68,7 +69,7 @@ def family_of(job: Job) -> Family:
     return parameters
 
 
-def search(job: Job, files: Files | None, threads: int, progress: Progress = lambda *_: None) -> Design:
+def search(job: Job, files: Files | None, threads: int, progress: Progress = silent) -> Design:
     """Do `job`, and resume it from what `files` hold."""
     with threadpool_limits(1):
         family = family_of(job)

@@ -13,11 +13,14 @@ from chernforge.bands.mesh_geometry import NO_OVERLAP, MeshGeometry
 from chernforge.design.smooth import smooth_min
 from chernforge.lattice.cluster import Cluster
 from chernforge.models.continuum import Continuum
+from chernforge.models.continuum.cutoffs import edge_gaps
 from chernforge.models.derivatives import by_parameters
 from chernforge.models.parameters import Value
+from chernforge.models.tight_binding import TightBinding
 
 BELOW, LOWEST, HIGHEST, ABOVE = 0, 1, -2, -1
 """The columns of `BlochStates.levels`."""
+MOST_MINIMA, ZOOMS = 12, 4
 SMOOTHING = 0.02
 """The width of the smooth extremes, over the standard deviation of the levels."""
 
@@ -47,8 +50,14 @@ class Shape:
     def __init__(self, layer: Layer, bands: range) -> None:
         self.layer, self.bands, self.mesh = layer, bands, zone_mesh(layer)
         self.states = bloch_states(layer.model, self.mesh.momenta, bands)
-        self._levels = levels = self.states.levels
-        self._exists = np.isfinite(levels[0])
+        self._momenta, self._levels = self.mesh.momenta, self.states.levels
+        self._exists = np.isfinite(self._levels[0])
+        if isinstance(layer.model, TightBinding):
+            self._add_narrowest()
+
+    @property
+    def sharp_gap(self) -> float:
+        return float(edge_gaps(self._levels).min())
 
     @property
     def sharp_spectral_width(self) -> float:
@@ -90,7 +99,7 @@ class Shape:
         if not used.any():
             return {}
         bands = range(self.bands.start - self._exists[BELOW], self.bands.stop + self._exists[ABOVE])
-        states = bloch_states(self.layer.model, self.mesh.momenta[used], bands)
+        states = bloch_states(self.layer.model, self._momenta[used], bands)
         one_body = slopes[used][:, self._exists, None] * np.eye(len(bands))
         return by_parameters(self.layer.model, state_gradient(self.layer, states, bands, None, one_body))
 
@@ -106,12 +115,32 @@ class Shape:
         gradient = state_gradient(self.layer, self.states, self.bands, vectors, np.zeros((mesh.sites, 1, 1)))
         return float(value), by_parameters(self.layer.model, gradient)
 
+    def _add_narrowest(self) -> None:
+        """Close in on the smallest gaps, which a climb would otherwise hide between the mesh's momenta."""
+        gaps, steps = self._ranked_gaps(self._levels), self.mesh.steps
+        stencil = np.indices((3, 3)).reshape(2, -1).T - 1
+        is_lowest = (gaps[:, None] <= gaps[self.mesh.add[:, self.mesh.index(stencil @ steps)]]).all(axis=1)
+        minima = np.flatnonzero(is_lowest)
+        momenta = self._momenta[minima[np.argsort(gaps[minima], kind="stable")[:MOST_MINIMA]]]
+        for zoom in range(1, ZOOMS + 1):
+            tried = momenta[:, None] + stencil @ steps / 2**zoom
+            levels = bloch_states(self.layer.model, tried.reshape(-1, 2), self.bands).levels
+            best = self._ranked_gaps(levels).reshape(-1, len(stencil)).argmin(axis=1)
+            best += len(stencil) * np.arange(len(tried))
+            momenta = tried.reshape(-1, 2)[best]
+        self._momenta = np.concatenate([self._momenta, momenta])
+        self._levels = np.concatenate([self._levels, levels[best]])
+
+    def _ranked_gaps(self, levels: Array) -> Array:
+        """Rounded, or noise would choose among the momenta that a symmetry ties, and the gap would jump."""
+        return (edge_gaps(levels).min(axis=1) / (self.states.scale or 1.0)).round(10)
+
     @cached_property
     def _smoothing(self) -> Size:
         """It scales with the levels, so that no ratio gains by scaling H."""
-        levels = self._levels[:, self._exists]
+        levels = self.states.levels[:, self._exists]
         spread, slopes = float(levels.std()), np.zeros(self._levels.shape)
-        slopes[:, self._exists] = (levels - levels.mean()) / (spread * levels.size)
+        slopes[: len(levels), self._exists] = (levels - levels.mean()) / (spread * levels.size)
         return Size(SMOOTHING * spread, SMOOTHING * slopes)
 
     def _through_smoothing(self, weights: Array) -> Array:

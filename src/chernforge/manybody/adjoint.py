@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from chernforge.arrays import adjoint
 from chernforge.bands.adjoint import BandGradient
 from chernforge.bands.projected import ProjectedBand
 from chernforge.manybody.density import Density
@@ -15,7 +16,7 @@ def band_gradient(band: ProjectedBand, density: Density) -> BandGradient:
     sites, flavours = band.cluster.sites, band.flavours
     size = sites * flavours**2
     correlations = density.correlations().reshape(sites, size, size)
-    correlations = (correlations + correlations.conj().swapaxes(1, 2)) / 2
+    correlations = (correlations + adjoint(correlations)) / 2
     factors = band.form_factors.reshape(len(band.transfers), -1, size)
     classes, contracted = band.cluster.index(band.transfers), np.empty(factors.shape, dtype=complex)
     for q in range(sites):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, adjoint
 from chernforge.models.continuum import Continuum
 from chernforge.models.expression import CONSTANTS, FUNCTIONS, OPERATORS, Expression
 from chernforge.models.links import unique_rows
@@ -77,7 +77,7 @@ def hopping_gradient(model: TightBinding, k: Array, matrices: Array) -> Gradient
     """The gradient by the parameters, from those (k, orbitals, orbitals) by `model.hamiltonian(k)`."""
     links, total = model.hoppings, no_gradient()
     cells, where = unique_rows(links.cell)
-    hermitian = matrices + matrices.conj().swapaxes(1, 2)
+    hermitian = matrices + adjoint(matrices)
     by_cell = np.tensordot(np.exp(-2j * np.pi * cells @ k.T), hermitian, axes=1)
     by_link = by_cell[where, links.i, links.j] * links.weight.conj() * np.where(links.is_onsite, 0.5, 1.0)
     by_term = np.zeros(len(links.values), dtype=complex)

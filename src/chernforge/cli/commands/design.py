@@ -37,7 +37,7 @@ def design(
     as_json: JsonOption = False,
 ) -> None:
     """Search for the model that has a phase most robustly. A study's [design] table has further keys."""
-    first, *further = cluster or [None]
+    first, further = (cluster[0], cluster[1:]) if cluster else (None, [])
     if (first is None) != (particles is None):
         raise InputError("--cluster and --particles go together: give both or neither")
     keys = {"target": target, "over": over, "vary": vary, "verify": verify, "starts": starts, "steps": steps}

@@ -6,12 +6,10 @@ from typing import Any
 from chernforge.report.design_plots import plot_entanglement_path, plot_isolation_path, plot_path
 from chernforge.report.parts import Listing, Part, Rows, Section, figure
 from chernforge.report.sections.bands import plot_bands
-from chernforge.report.words import PHASE_NAMES, listed, point, short_value
+from chernforge.report.words import MOST_LISTED, PHASE_NAMES, listed, point, short_value
 from chernforge.store.results import Results
 
 WANTED = PHASE_NAMES | {
-    "moore_read": "a Moore-Read state",
-    "read_rezayi": "a Read-Rezayi state",
     "band_gap": "a band with a large gap",
     "flatness": "a flat band",
     "trace": "a band near the trace condition",
@@ -22,54 +20,57 @@ Summary = dict[str, Any]
 
 
 def section(results: Results) -> Section:
-    design = results.summary["design"]
-    unit = results.model.units.get("energy", "")
-    parts = (
-        list(_parts(results, design, unit))
-        if design["start"]
-        else [f"Nothing was tried: {design['reason']}."]
-    )
-    return Section("Design", parts, list(_answer(design, f" {unit}".rstrip())))
+    design, unit = results.summary["design"], results.model.units.get("energy", "")
+    answer = list(_answer(results, design, f" {unit}".rstrip()))
+    if design["start"] is None:
+        return Section("Design", [f"Nothing was tried: {design['reason']}."], answer)
+    return Section("Design", list(_parts(results, design, unit)), answer)
 
 
-def _answer(design: Summary, unit: str) -> Iterator[str]:
-    wanted, checks = WANTED[design["target"]], design["checks"]
+def _answer(results: Results, design: Summary, unit: str) -> Iterator[str]:
+    wanted, values, varied = WANTED[design["target"]], design["parameters"], design["varied"]
     if not design["found"]:
         yield f"The search for {wanted} found nothing: {design['reason']}."
         return
-    values = design["parameters"]
-    yield f"Designed {wanted}" + (
-        f", at {point(values, design['varied'])}." if values else ", as form factors."
-    )
-    if checks:
-        gaps = [
-            f"{one['gap']:.3g}{unit} on {'' if one['seen'] else 'the unseen cluster '}{one['cluster']}"
-            for one in checks
-        ]
-        before = design["start"]["checks"][0]
-        was = "" if before["gap"] is None else f" and a gap of {before['gap']:.3g}{unit}"
-        yield f"Its gap is {listed(gaps)}. The start had the label {before['phase']}{was}."
-        if all(one["seen"] for one in checks):
-            yield "No second cluster has checked it, so it may hold for this size alone."
+    if values is None:
+        yield f"Designed {wanted}, as form factors."
+    elif len(varied) <= MOST_LISTED:
+        yield f"Designed {wanted}, at {point(values, varied)}."
     else:
-        band = design["band"]
-        sizes = [
-            f"{name} of {band[key]:.3g}{unit}"
-            for name, key in (("a gap", "direct_gap"), ("a width", "bandwidth"))
-            if band[key] is not None
-        ]
-        trace = "" if band["trace"] is None else f"; it misses the trace condition by {band['trace']:.3g}"
-        sizes.insert(0, f"the Chern number {band['chern']}")
-        yield f"The band has {listed(sizes)}{trace}."
-    yield from _doubts(design)
+        yield f"Designed {wanted} by varying {len(varied)} parameters."
+    if design["checks"]:
+        yield _gaps(design["checks"], design["start"]["checks"][0], unit)
+        yield from _doubts(design, results.study["manybody"].get("flat", False))
+    else:
+        yield _shape(design["band"], unit)
     yield f"It is written to {design['file']}."
 
 
-def _doubts(design: Summary) -> Iterator[str]:
-    if design["checks"] and design["band"]:
-        ratio = design["band"]["direct_gap"] / design["checks"][0]["interaction_scale"]
-        if ratio < 1:
-            yield f"The band gap is only {ratio:.2g} of the interaction, so other bands would mix in."
+def _gaps(checks: list[Summary], before: Summary, unit: str) -> str:
+    gaps = [
+        f"{one['gap']:.3g}{unit} on {'' if one['seen'] else 'the unseen cluster '}{one['cluster']}"
+        for one in checks
+    ]
+    was = "" if before["gap"] is None else f" and a gap of {before['gap']:.3g}{unit}"
+    return f"Its gap is {listed(gaps)}. The start had the label {before['phase']}{was}."
+
+
+def _shape(band: Summary, unit: str) -> str:
+    sizes = {"a gap": band["direct_gap"], "a width": band["bandwidth"]}
+    facts = [f"{name} of {size:.3g}{unit}" for name, size in sizes.items() if size is not None]
+    trace = "" if band["trace"] is None else f"; it misses the trace condition by {band['trace']:.3g}"
+    chern = f"the Chern number {band['chern']}"
+    return f"The band has {listed([chern, *facts])}{trace}."
+
+
+def _doubts(design: Summary, is_flattened: bool) -> Iterator[str]:
+    band, scale = design["band"], design["checks"][0]["interaction_scale"]
+    if all(one["seen"] for one in design["checks"]):
+        yield "No second cluster has checked it, so it may hold for this size alone."
+    if band and band["direct_gap"] < scale:
+        yield f"The band gap is {band['direct_gap'] / scale:.2g} of the interaction, so other bands mix in."
+    if band and is_flattened and (ratio := (band["bandwidth"] or 0) / scale) > 1:
+        yield f"The band was flattened; the real one is {ratio:.2g} times as wide as the interaction."
 
 
 def _parts(results: Results, design: Summary, unit: str) -> Iterator[Part]:
@@ -148,7 +149,7 @@ def _ratio(top: float | None, bottom: float | None) -> float | None:
 
 
 def _labels(design: Summary, name: str) -> Iterator[Rows]:
-    keys = ("particles", "phase", "gap", "splitting", "entanglement_gap")
+    keys = ("particles", "phase", "gap", "splitting", "entanglement_gap", "interaction_scale")
     rows = [
         (who, one["cluster"], one["seen"], *(one[key] for key in keys))
         for who, checks in (("start", design["start"]["checks"]), (name, design["checks"]))
