@@ -64,11 +64,13 @@ def test_gated_coulomb_is_the_sum_over_image_charges():
 def test_potentials_and_their_units():
     q, scope = np.array([0.5]), Scope({}, {"energy": "eV", "length": "Angstrom"})
     bare = 2 * np.pi * 14.399645 / (4 * 0.5)
-    assert Coulomb(epsilon=4)(q, scope) == pytest.approx(bare)
-    assert Coulomb(epsilon=4, gate=3, gates=1)(q, scope) == pytest.approx(bare * (1 - np.exp(-3)))
-    assert Keldysh(epsilon=4, r0=10)(q, scope) == pytest.approx(bare / 6)
+    assert Coulomb(kind="coulomb", epsilon=4)(q, scope) == pytest.approx(bare)
+    assert Coulomb(kind="coulomb", epsilon=4, gate=3, gates=1)(q, scope) == pytest.approx(
+        bare * (1 - np.exp(-3))
+    )
+    assert Keldysh(kind="keldysh", epsilon=4, r0=10)(q, scope) == pytest.approx(bare / 6)
     with pytest.raises(InputError, match="units of both"):
-        Coulomb(epsilon=4)(q, Scope({}, {"energy": "eV"}))
+        Coulomb(kind="coulomb", epsilon=4)(q, Scope({}, {"energy": "eV"}))
 
 
 def slab(height, **changes):

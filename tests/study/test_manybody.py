@@ -5,10 +5,11 @@ from matplotlib.figure import Figure
 
 import chernforge
 from chernforge.files import Files
-from chernforge.label.manybody import diagonalize
+from chernforge.label.manybody import ManyBodySettings, diagonalize
 from chernforge.manybody import workspace
 from chernforge.report import plots
 from chernforge.store.load import load
+from chernforge.study.file import read_study
 from chernforge.study.run import run
 
 SMALL = {"cluster": [3, 4], "particles": 4, "flat": True}
@@ -79,3 +80,11 @@ def test_the_spectra_mark_the_ground_states_and_the_counted_levels():
     plots.plot_entanglement(entanglement, result)
     assert sum(len(line.get_ydata()) for line in energies.lines[1:]) == 3
     assert len(entanglement.lines[1].get_ydata()) == 75
+
+
+@pytest.mark.parametrize(
+    "interaction", [{"kind": "coulomb", "epsilon": 5}, {"kind": "shells", "strengths": ["V", 0.3]}]
+)
+def test_the_stored_settings_can_be_read_again(interaction):
+    study = read_study(line(2, interaction=interaction, hartree_fock={"above": 1}, twist="0,1/2"))
+    assert ManyBodySettings.parse(study.tables()["manybody"]) == study.manybody

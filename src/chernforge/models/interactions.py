@@ -68,7 +68,7 @@ class Coulomb(Potential):
     """V(q) = e^2 S / (2 eps0 epsilon q), where S = tanh(q gate) between two gates, 1 - exp(-2 q gate)
     beside one, and 1 without a `gate`."""
 
-    kind: Literal["coulomb"] = "coulomb"
+    kind: Literal["coulomb"]
     epsilon: ExpressionField
     gate: ExpressionField | None = None
     gates: Literal[1, 2] = 2
@@ -84,7 +84,7 @@ class Coulomb(Potential):
 class Keldysh(Potential):
     """V(q) = e^2 / (2 eps0 epsilon q (1 + r0 q))"""
 
-    kind: Literal["keldysh"] = "keldysh"
+    kind: Literal["keldysh"]
     epsilon: ExpressionField
     r0: ExpressionField
 
@@ -96,7 +96,7 @@ class Keldysh(Potential):
 class Formula(Potential):
     """V(q) = `value`, an expression that may use q."""
 
-    kind: Literal["formula"] = "formula"
+    kind: Literal["formula"]
     value: ExpressionField
 
     def __call__(self, q: Array, scope: Scope) -> Array:
@@ -111,7 +111,7 @@ class Formula(Potential):
 class Shells(Table):
     """The energy strengths[n] for two particles at the n-th shortest distance, and `onsite` at none."""
 
-    kind: Literal["shells"] = "shells"
+    kind: Literal["shells"]
     strengths: tuple[ExpressionField, ...] = Field(default=(), max_length=50)
     onsite: ExpressionField | None = None
 
