@@ -15,3 +15,8 @@ def test_plan_counts_the_labels_of_a_study(command, examples):
     assert "64 labels" in command("plan", examples / "qbcp_line.toml").out
     assert "no [manybody]" in command("plan", examples / "haldane_cloud.toml").err
     assert "needs --cluster" in command("plan", "haldane").err
+
+
+def test_a_study_takes_no_levels_from_the_command_line(command, examples):
+    result = command("plan", examples / "first_look.toml", "--levels", 1)
+    assert result.status == 2 and "holds all its settings itself" in result.err

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -18,7 +18,7 @@ def plan(
     source: Annotated[str, Argument(metavar="MODEL|STUDY", help="A model, as for ed, or a study file.")],
     cluster: Annotated[str | None, Option(help="As for ed; a study has its own.")] = None,
     particles: Annotated[int | None, Option(help="As for ed; a study has its own.")] = None,
-    levels: Annotated[int, Option(help="How many levels of each sector.")] = 3,
+    levels: Annotated[int | None, Option(help="How many levels of each sector. Default: 3.")] = None,
     band: Annotated[list[int] | None, Option(help="The band, from 0; repeat it for several.")] = None,
     cap: Annotated[int | None, Option(help="The most particles in all bands but the first.")] = None,
     flat: Annotated[bool, Option("--flat", help="Drop the band's dispersion.")] = False,
@@ -37,9 +37,12 @@ def plan(
     samples = None
     if cluster is not None and particles is not None:
         model = open_model(source, assignments)
-        keys = {"cluster": cluster, "particles": particles, "levels": levels, "band": band}
+        keys: dict[str, Any] = {"cluster": cluster, "particles": particles, "band": band}
+        keys |= {} if levels is None else {"levels": levels}
         settings = ManyBodySettings.parse(keys | {"cap": cap, "flat": flat, "bosons": bosons})
-    elif source in NAMES or any([cluster, particles, band, cap is not None, flat, bosons, assignments]):
+    elif source in NAMES or any(
+        [cluster, particles, levels, band, cap is not None, flat, bosons, assignments]
+    ):
         raise InputError(
             "a model needs --cluster and --particles; a study file holds all its settings itself"
         )
