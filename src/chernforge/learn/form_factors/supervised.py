@@ -5,6 +5,7 @@ from typing import Any
 from warnings import catch_warnings, simplefilter
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from chernforge.arrays import Array
 from chernforge.errors import require_extra
@@ -90,7 +91,7 @@ def _cross_validate(make: Callable[[], Any], features: Array, labels: Array, fol
         if len(classes := np.unique(labels[~unseen])) == 1:
             guesses[unseen] = classes[0]
             continue
-        with catch_warnings():
+        with catch_warnings(), threadpool_limits(1):
             # The score is that of the classifier as it stands, converged or not.
             simplefilter("ignore", ConvergenceWarning)
             guesses[unseen] = make().fit(features[~unseen], labels[~unseen]).predict(features[unseen])

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +41,17 @@ class Recipe:
     scale: float
     """The networks see features / scale. One number for all features keeps the loss what it is."""
     seed: int
+
+
+@contextmanager
+def threads_for(network: str) -> Iterator[None]:
+    """One thread for the small network: more gain nothing, and on a busy machine they wait for each other."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1 if network == "subspace" else before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def train(

@@ -169,7 +169,7 @@ def train_vae(
     settings = settings or VaeSettings.parse(keys)
     check_device(device)
     check_network(settings, math.prod(data.shape), len(data))
-    from chernforge.learn.form_factors.training import train
+    from chernforge.learn.form_factors.training import threads_for, train
 
     subspace = principal_components(data, members, real=True)
     mean, basis = subspace.mean, subspace.components if settings.network == "subspace" else None
@@ -180,8 +180,10 @@ def train_vae(
     for seed in range(first.seed, first.seed + settings.seeds):
         recipe = replace(first, seed=seed)
         checkpoint = Path(checkpoints) / _checkpoint_name(recipe, features) if checkpoints else None
-        network = train(features, recipe, device, checkpoint, lambda: progress(next(epochs), total))
-        if (loss := _loss(network, recipe, features, 0.0).total) < lowest:
+        with threads_for(recipe.network):
+            network = train(features, recipe, device, checkpoint, lambda: progress(next(epochs), total))
+            loss = _loss(network, recipe, features, 0.0).total
+        if loss < lowest:
             best, lowest = Vae(network=network, recipe=recipe, gauge=data.gauge, mean=mean, basis=basis), loss
     if best is None:
         raise InputError("the training diverged for every seed: lower learning_rate")
