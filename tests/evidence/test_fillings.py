@@ -11,6 +11,7 @@ from chernforge.label.finite_size import finite_size
 from chernforge.label.manybody import ManyBodySettings, label_manybody
 from chernforge.manybody.fractional import fractional_states
 from chernforge.manybody.space import Space
+from chernforge.manybody.verdict import is_thin
 from chernforge.store.columns import decoded
 
 CONTACT = {"coulomb": 0, "V0": 1}
@@ -61,7 +62,7 @@ def test_moore_read_energies_without_the_counting_give_no_verdict():
 
 
 def test_read_rezayi_bosons_at_three_halves():
-    result = landau("2x3", 9, {"bosons": True}, **CONTACT, V2=0.2, aspect=2 / 3, angle=60)
+    result = landau("3,1,1,3", 12, {"bosons": True}, **CONTACT, V2=0.2, aspect=0.7)
     assert (result.phase, len(result.ground_states)) == ("read_rezayi", 4)
 
 
@@ -81,6 +82,16 @@ def test_the_states_that_a_filling_can_host(particles, expected):
 def test_a_droplet_is_no_density_wave():
     result = chernforge.diagonalize(chernforge.model("checkerboard", V=-1), "3x4", 4, flat=True)
     assert result.phase == "undetermined" and "phase separation" in result.reason
+
+
+@pytest.mark.parametrize("flat", [False, True])
+def test_a_count_that_is_the_whole_first_band_gives_no_verdict(flat):
+    result = chernforge.diagonalize(chernforge.model("kagome"), "3x3", 3, band=[0, 1], cap=1, flat=flat)
+    assert result.phase == "undetermined" and "whole band" in result.reason
+
+
+def test_a_cluster_is_thin_in_the_models_own_steps_too():
+    assert is_thin(chernforge.Cluster.of("2x6"), chernforge.Lattice([[1, 0], [0.9, 0.2]]))
 
 
 def test_a_filling_without_a_rule_has_diagnostics_and_no_verdict():

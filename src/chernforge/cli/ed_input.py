@@ -65,13 +65,6 @@ def inline_table(option: str, text: str | None) -> dict[str, Any] | None:
         ) from None
 
 
-def assigned(option: str, assignments: Sequence[str] | None) -> dict[str, str]:
-    for assignment in assignments or ():
-        if "=" not in assignment:
-            raise InputError(f"{option} takes NAME=VALUE, got {assignment!r}")
-    return {name.strip(): value for name, _, value in (text.partition("=") for text in assignments or ())}
-
-
 def memory_bytes(text: str | None) -> int | None:
     if text is None:
         return None

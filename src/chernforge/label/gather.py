@@ -13,6 +13,7 @@ from chernforge.label.evidence import MEASURES, Source, check_measures, check_ov
 from chernforge.label.finite_size import finite_size, jobs_on
 from chernforge.label.manybody_settings import ClusterField, ManyBodySettings, check_manybody
 from chernforge.models.model import Model
+from chernforge.progress import silent
 from chernforge.schema import Table, listed
 
 ALL = "all"
@@ -42,7 +43,7 @@ def check_evidence(source: Source, settings: ManyBodySettings, wanted: EvidenceS
 def gather(
     result: Diagonalization,
     wanted: EvidenceSettings,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Callable[[int, int], None] = silent,
 ) -> dict[str, Any]:
     """Each measure by its name, and `overlap` and `finite_size` if they are wanted."""
     tasks = {name: partial(MEASURES[name], result) for name in _names(result, wanted)}

@@ -154,6 +154,7 @@ def _test_entanglement(
         states, weights = zip(*map(conjugated, states), strict=True)
     space, is_counted = states[0].sector.space, min(weights) >= LEAST_BAND_WEIGHT
     entanglement = entanglement_spectrum(states, kept, budget.threads) if kept and is_counted else None
+    one_band = comb(space.cluster.sites + (kept - 1) * space.bosons, kept)
     for hypothesis in hypotheses:
         hypothesis.entanglement = entanglement
         if hypothesis.state is None:
@@ -168,6 +169,11 @@ def _test_entanglement(
         if not is_counted:
             detail = f"a ground state has only the weight {min(weights):.2g} in the lowest band"
             criterion = replace(criterion, detail=detail)
+        elif space.flavours > 1 and hypothesis.count >= one_band:
+            detail = (
+                f"the count of {hypothesis.count} entanglement levels is a whole band, so it tests nothing"
+            )
+            criterion = Criterion(criterion.name, None, None, detail)
         hypothesis.criteria.append(criterion)
 
 

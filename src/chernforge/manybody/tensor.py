@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from chernforge.arrays import adjoint
 from chernforge.bands.projected import ProjectedBand
 from chernforge.bands.topology import Topology
 from chernforge.errors import InputError
@@ -24,7 +25,7 @@ class BareTensor(ProjectedBand):
     def require_hermitian(self, space: Space) -> None:
         places, factors = pair_elements(space)
         blocks = (self.interaction.ravel()[places] * factors).sum(axis=0)
-        error = np.abs(blocks - blocks.conj().swapaxes(1, 2)).max()
+        error = np.abs(blocks - adjoint(blocks)).max()
         if error > ROUNDING * np.abs(self.interaction).max():
             raise InputError(
                 f"the two-body tensor is not Hermitian: an element is off by {error:.3g}; "

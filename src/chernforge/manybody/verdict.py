@@ -135,7 +135,7 @@ def _may_be_a_droplet(case: Case, order: Array) -> bool:
 
 def is_thin(cluster: Cluster, lattice: Lattice) -> bool:
     """Whether some way round the cluster is under LEAST_PERIOD cells, as a length or in steps."""
-    steps = np.array([(1, 0), (0, 1), (2, 0), (0, 2), (1, 1), (1, -1)]) @ shortest_basis(lattice.vectors)
-    windings = steps @ np.linalg.inv(cluster.rows)
+    steps = np.array([(1, 0), (0, 1), (2, 0), (0, 2), (1, 1), (1, -1)])
+    windings = np.vstack([steps, steps @ shortest_basis(lattice.vectors)]) @ np.linalg.inv(cluster.rows)
     closes = np.isclose(windings, np.rint(windings)).all(axis=1).any()
     return bool(closes) or cluster.shortest_period(lattice) < LEAST_PERIOD - 1e-6

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from chernforge.cli.common import Device, DeviceOption, JsonOption, SetOption, ThreadsOption, emit
-from chernforge.cli.ed_input import assigned, inline_table, memory_bytes, open_source
+from chernforge.cli.common import Device, DeviceOption, JsonOption, SetOption, ThreadsOption, assigned, emit
+from chernforge.cli.ed_input import inline_table, memory_bytes, open_source
 from chernforge.cli.ed_output import rows, summary
 from chernforge.errors import InputError
 

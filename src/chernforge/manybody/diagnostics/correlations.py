@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, adjoint
 from chernforge.bands.bloch import OrbitalStates
 from chernforge.bands.projected import ProjectedBand
 from chernforge.errors import InputError
@@ -51,7 +51,7 @@ def pair_correlation(band: ProjectedBand, density: Density) -> Field:
     moments = np.empty((2, *factors.shape[:2], factors.shape[1]), dtype=complex)
     for q in np.unique(classes):
         chosen = factors[classes == q]
-        moments[0, classes == q] = chosen @ correlations[q] @ chosen.conj().swapaxes(1, 2)
+        moments[0, classes == q] = chosen @ correlations[q] @ adjoint(chosen)
     moments[1] = mean[:, :, None] * mean[:, None].conj()
     offsets, cells = cell_offsets(band), _cells(band)
     within, between = (np.exp(2j * np.pi * r @ band.transfers.T) for r in (offsets, cells))
