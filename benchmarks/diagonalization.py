@@ -25,7 +25,7 @@ SWEEPS = {
 
 def one_sector(cluster: str, particles: int, levels: int) -> chernforge.Diagonalization:
     """From the model to the energies, with the index tables built anew."""
-    workspace._shared_tables.cache_clear()
+    workspace.shared_tables.cache_clear()
     return chernforge.diagonalize(
         CHECKERBOARD, cluster, particles, flat=True, levels=levels, sectors=["0,0"], threads=1
     )

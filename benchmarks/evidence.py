@@ -19,7 +19,7 @@ SECTORS = {
 
 def sector_row(name: str, cluster: str, particles: int, keys: dict) -> Row:
     def ours() -> chernforge.Diagonalization:
-        workspace._shared_tables.cache_clear()
+        workspace.shared_tables.cache_clear()
         return chernforge.diagonalize(
             CHECKERBOARD, cluster, particles, levels=LEVELS, sectors=["0,0"], threads=1, **keys
         )

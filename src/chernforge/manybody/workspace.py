@@ -115,7 +115,7 @@ def tables_for(sector: Sector, budget: Budget) -> Tables:
         _MOST_SHARED_BYTES, available_memory() / 8
     ):
         return _build(sector, budget.threads)
-    shared = _shared_tables(sector.space)
+    shared = shared_tables(sector.space)
     if sector.momentum not in shared:
         shared[sector.momentum] = _build(sector, budget.threads)
     return shared[sector.momentum]
@@ -161,7 +161,7 @@ def _card_memory() -> int:
 
 
 @lru_cache(maxsize=2)
-def _shared_tables(space: Space) -> dict[int, Tables]:
+def shared_tables(space: Space) -> dict[int, Tables]:
     return {}
 
 
