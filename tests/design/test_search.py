@@ -84,6 +84,19 @@ def test_following_levels_with_symmetry_agrees_with_the_proved_gap(particles):
     assert np.linalg.norm(slopes - expected) < 0.03 * np.linalg.norm(expected)
 
 
+def test_a_level_of_another_angular_momentum_is_found_once_it_has_crossed():
+    model = cf.model("honeycomb", m=0.0766, t1="1+0.99j", t2="0.351j", t3="-0.517-1.007j")
+    job = job_of(model, SMALL | {"cluster": "4,1,-1,5", "particles": 7})
+    family, exact = family_of(job), cf.diagonalize(model, **job.manybody.given, threads=1)
+    tracker = Tracker(job, job.clusters[0], -1, family.at(family.start + 0.1), 1)
+    tracker.gap(exact.band, 0.001)
+    k = exact.spectrum.lowest(4)[-1].momentum
+    assert k in tracker.manifold.momenta
+    ground, _, second = exact.spectrum.sectors[k].vectors[:3]
+    tracker._vectors[k] = [ground, second]
+    assert tracker.gap(exact.band, 0.001).gap == pytest.approx(exact.gap, abs=1e-5)
+
+
 def test_without_predicted_sectors_the_lowest_states_are_the_manifold():
     job = job_of(cf.model("checkerboard"), SMALL | {"cluster": "3x5", "particles": 5})
     tracker = Tracker(job, job.clusters[0], -1, None, 1)

@@ -28,7 +28,7 @@ TIGHT, LOOSE = 5e-4, 1e-2
 MOST_LEVELS = 8
 """Above the ground states of one sector."""
 STIR = 0.01
-"""The share of a random vector in each start, which lets in a level of another symmetry."""
+"""The share of a random vector in each start, which lets in a level that has come down from above."""
 
 
 class Tracker:
@@ -41,13 +41,16 @@ class Tracker:
         self.space, self.manifold = space_of(job.model, job.on(cluster)), job.manifold(cluster, chern)
         self.budget = share_out(job.space(cluster), 3, cluster.sites, threads)
         self._sectors = sectors_of(job.space(cluster))
-        self._first = own = np.arange(cluster.sites)
+        self._first = first = own = np.arange(cluster.sites)
         if generic and (momenta := self.manifold.momenta):
             with suppress(*NO_BAND):
                 band = generic.band(cluster)
                 first = representatives(band_hamiltonian(band, self.space), band.lattice, band.accuracy)
                 # The entanglement spectrum needs each ground state's own vector.
                 self._first = np.where(np.isin(first, first[list(momenta)]), own, first)
+        # A sector that a symmetry maps to itself holds levels that its old vectors have no overlap with.
+        orbits = np.bincount(first)[first]
+        self._cold_starts = (orbits < orbits.max()).astype(int).tolist()
         self._random = {k: np.random.default_rng(k) for k in self._first.tolist()}
         self._occupations = {k: self._sectors[k].occupations() for k in self._random}
         self._band: ProjectedBand | None = None
@@ -58,7 +61,9 @@ class Tracker:
         hamiltonian, turns = band_hamiltonian(band, self.space), self._turns(band)
         found: dict[int, Levels] = {}
         counts, tight = Counter(self.manifold.momenta or ()), set(self._active)
-        wanted = {k: max(counts[k] + 1, len(vectors)) for k, vectors in self._vectors.items()}
+        wanted = {
+            k: max(counts[k] + 1, len(vectors) + self._cold_starts[k]) for k, vectors in self._vectors.items()
+        }
 
         def solve(k: int) -> None:
             starts = found[k].vectors if k in found else self._carried(k, turns)
