@@ -82,6 +82,22 @@ def test_an_interrupted_stage_resumes_with_what_it_had(finished, tmp_path, comma
     assert learned(out) == learned(finished)
 
 
+def test_a_generated_wave_is_projected_and_joined_to_the_anchor(finished, tmp_path, command):
+    out = shutil.copytree(finished, tmp_path / "out")
+    bench = open_workbench(out, threads=1)
+    # These data hold no wave, so the last draw is declared one; what follows is labelled anew.
+    found = findings(bench, "extrapolation")
+    found["phase"][-1], found["entanglement_gap"][-1] = "cdw", 1.0
+    bench.files.write_arrays("extrapolation.npz", found)
+    for name in ("physical.npz", "path.npz", "cdw_spectra.npz", STAGE_RESULT):
+        bench.files.path(name).unlink()
+    assert command("run", study(tmp_path), "--out", out, "--threads", 1).status == 0
+    assert findings(bench, "physical")["row"][0] == len(found["phase"]) - 1
+    assert findings(bench, "path")["phase"][0] == "fci"
+    assert np.allclose(findings(bench, "path")["latent"][-1], found["latent"][-1])
+    assert all(figure in (out / "report.html").read_text() for figure in ("Figure 3b.", "Figure 3c."))
+
+
 def test_too_few_diagonalized_samples_end_in_a_report_that_says_so(tmp_path, command):
     manybody = f'[topology]\noccupied = 1\n{MANYBODY}where = "t2 < 0.22"\n'
     assert command("run", study(tmp_path, manybody=manybody), "--out", tmp_path / "out").status == 0

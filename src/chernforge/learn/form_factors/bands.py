@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from chernforge.arrays import Array, Samples, sample_count
 from chernforge.bands.form_factors import wu_band
@@ -47,7 +48,8 @@ def model_form_factors(
         except (BandTouching, UnconvergedBand):
             return None
 
-    attempts = map_threads(band, range(sample_count(samples)), threads)
+    with threadpool_limits(1):
+        attempts = map_threads(band, range(sample_count(samples)), threads)
     bands, kept = [each for each in attempts if each], np.array([each is not None for each in attempts])
     if not bands:
         return None, kept

@@ -127,8 +127,8 @@ def _autoencoder(summary: Mapping[str, Any], found: Mapping[str, Found]) -> list
         f"The autoencoder saw no label, and none of {counted(summary['held_out'], 'held-out sample')}. On"
         f" those its loss is {loss['total']:.3g} (reconstruction {loss['reconstruction']:.3g}, KL"
         f" {loss['kl']:.3g} with weight {summary['kl_weight']:.2g}), and"
-        f" {percent(summary['reconstruction_agreement'])} keep their"
-        " phase when they are encoded, decoded and diagonalized.",
+        f" {percent(summary['reconstruction_agreement'])} of the {len(found['reconstruction']['row'])} that"
+        " were encoded, decoded and diagonalized keep their phase.",
         figure(
             plots.plot_network,
             found["network"],

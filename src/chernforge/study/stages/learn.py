@@ -58,7 +58,8 @@ def run(context: Context) -> dict[str, Any]:
     import torch
 
     torch.set_num_threads(context.threads)
-    with threadpool_limits(context.threads):
+    # The products here take seconds, and threaded BLAS wastes minutes on them when the cores are busy.
+    with threadpool_limits(1, user_api="blas"):
         try:
             bench = _workbench(
                 context.results, context.study.manybody, context.threads, context.device, context.progress
@@ -83,8 +84,7 @@ def _workbench(
     results: Results, manybody: ManyBodySettings, threads: int, device: str, progress: Progress
 ) -> Workbench:
     settings = Settings.parse(results.study["learn"])
-    with threadpool_limits(1):
-        parts, numbers = _stored_form_factors(results, settings, manybody, threads, progress)
+    parts, numbers = _stored_form_factors(results, settings, manybody, threads, progress)
     if len(numbers) < FEWEST_SAMPLES:
         raise NothingToLearn(
             f"{len(numbers)} diagonalized samples have form factors; {FEWEST_SAMPLES} are needed"

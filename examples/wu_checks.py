@@ -1,0 +1,83 @@
+"""Checks of Wu et al.'s claims that go beyond [learn], on the finished study in a folder.
+
+python examples/wu_checks.py FOLDER splits|networks|fci_only|gauge|waves
+"""
+
+import sys
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from chernforge.formats.form_factor_file import FormFactors
+from chernforge.learn.form_factors.dataset import FormFactorSet, evenly
+from chernforge.learn.form_factors.latent import LatentSpace
+from chernforge.learn.form_factors.physical import nearest_physical
+from chernforge.learn.form_factors.supervised import latent_accuracy
+from chernforge.learn.form_factors.vae import train_vae
+from chernforge.study.stages.learn import open_workbench
+
+
+def splits(bench):
+    """The loss of one seed when other tenths of the samples are held out."""
+    for offset in (0, 3, 7, 9):
+        held_out = np.arange(len(bench.data)) % 10 == offset
+        print(offset, train_vae(bench.data, ~held_out, seeds=1).loss(bench.data, held_out))
+
+
+def networks(bench, zones=7, epochs=10):
+    """Every network on the study's split, with the first zones only."""
+    kept = slice(zones * bench.data.layout.cluster.sites)
+    whole = bench.data[:]
+    layout = replace(whole.layout, transfers=whole.layout.transfers[kept])
+    data = FormFactorSet(
+        FormFactors(layout, whole.form_factors[:, kept], whole.interaction[:, kept], whole.energies)
+    )
+    for network in ("subspace", "transformer", "fully_connected", "wu"):
+        length = None if network == "subspace" else epochs
+        vae = train_vae(data, ~bench.held_out, network=network, epochs=length, seeds=1, kl_weight=1)
+        print(network, vae.loss(data, bench.held_out))
+
+
+def fci_only(bench):
+    """The Chern numbers that an autoencoder generates after seeing only FCI samples with C = -1."""
+    members = (bench.phases == "fci") & (bench.geometry["chern"] == -1)
+    space = LatentSpace(train_vae(bench.data, members, seeds=1), bench.data)
+    for width in (1, 2, 3, 4):
+        print(width, Counter(space.survey(space.extrapolate(1000, width))["chern"].tolist()))
+
+
+def gauge(bench):
+    """The latent points and the phases of randomly regauged samples, in the gauge-independent mode."""
+    data = FormFactorSet(*bench.data.parts, gauge="independent")
+    space = LatentSpace(train_vae(data, ~bench.held_out, seeds=1), data)
+    print(space.vae.loss(data, bench.held_out), latent_accuracy(space.points, bench.phases, bench.held_out))
+    samples = data[rows := np.flatnonzero(bench.held_out)]
+    phases = np.exp(2j * np.pi * np.random.default_rng(0).random(samples.energies.shape))
+    turned = replace(samples, form_factors=data.gauge.apply(samples.form_factors, phases))
+    print("largest shift", np.abs(space.vae.encode(turned.form_factors) - space.points[rows]).max())
+    some = evenly(np.arange(len(rows)), 8)
+    print("same phase", bench.label("", turned[some], rows[some])["phase"] == bench.phases[rows[some]])
+
+
+def waves(bench, batches=4):
+    """More far draws with C = -1, a metric over 1.6 and |lambda| > 1; each wave again as Bloch states."""
+    space = bench.space
+    far = space.filter(space.extrapolate(600, width=3, seed=1), chern=-1, metric=(1.6, np.inf))
+    far = far[[np.abs(space.vae.decode(point[None])).max() > 1.02 for point in far]]
+    for points in np.array_split(far[: 16 * batches], batches):
+        samples = space.generate(points)
+        found = bench.label("", samples)
+        print(Counter(found["phase"].tolist()), "distances", np.quantile(found["distance"], [0, 0.5, 1]))
+        for row in np.flatnonzero(found["phase"] == "cdw"):
+            physical = nearest_physical(samples.layout, samples.form_factors[row])
+            after = bench.label("", replace(samples[[row]], form_factors=physical[None]))
+            for name in ("phase_reason", "entanglement_gap", "wu_metric", "excess", "distance"):
+                print(" ", name, found[name][row], "->", after[name][0])
+
+
+if __name__ == "__main__":
+    CHECKS = {check.__name__: check for check in (splits, networks, fci_only, gauge, waves)}
+    if len(sys.argv) != 3 or sys.argv[2] not in CHECKS:
+        sys.exit(__doc__)
+    CHECKS[sys.argv[2]](open_workbench(sys.argv[1]))
