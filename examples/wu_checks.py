@@ -1,6 +1,6 @@
 """Checks of Wu et al.'s claims that go beyond [learn], on the finished study in a folder.
 
-python examples/wu_checks.py FOLDER splits|networks|fci_only|gauge|waves
+python examples/wu_checks.py FOLDER plaquettes|networks|fci_only|gauge|waves
 """
 
 import sys
@@ -18,24 +18,28 @@ from chernforge.learn.form_factors.vae import train_vae
 from chernforge.study.stages.learn import open_workbench
 
 
-def splits(bench):
-    """The loss of one seed when other tenths of the samples are held out."""
-    for offset in (0, 3, 7, 9):
-        held_out = np.arange(len(bench.data)) % 10 == offset
-        print(offset, train_vae(bench.data, ~held_out, seeds=1).loss(bench.data, held_out))
+def plaquettes(bench):
+    """The components' Chern numbers on the plaquettes of the cluster's own steps, not of the shortest."""
+    layout = bench.data.layout
+    steps = layout.find(layout.cluster.steps)
+    (first, second), (across, up) = (
+        bench.basis.components.sum(axis=2)[:, steps].swapaxes(0, 1),
+        layout.destinations[steps],
+    )
+    loops = first * second[:, across] * np.conj(first[:, up] * second)
+    print(np.rint(-layout.lattice.orientation * np.angle(loops).sum(axis=1) / (2 * np.pi)))
 
 
-def networks(bench, zones=7, epochs=10):
-    """Every network on the study's split, with the first zones only."""
+def networks(bench, zones=7):
+    """Three networks on the study's split, with the first zones only."""
     kept = slice(zones * bench.data.layout.cluster.sites)
     whole = bench.data[:]
     layout = replace(whole.layout, transfers=whole.layout.transfers[kept])
     data = FormFactorSet(
         FormFactors(layout, whole.form_factors[:, kept], whole.interaction[:, kept], whole.energies)
     )
-    for network in ("subspace", "transformer", "fully_connected", "wu"):
-        length = None if network == "subspace" else epochs
-        vae = train_vae(data, ~bench.held_out, network=network, epochs=length, seeds=1, kl_weight=1)
+    for network, epochs in {"subspace": None, "transformer": 10, "wu": 3}.items():
+        vae = train_vae(data, ~bench.held_out, network=network, epochs=epochs, seeds=1, kl_weight=1)
         print(network, vae.loss(data, bench.held_out))
 
 
@@ -77,7 +81,7 @@ def waves(bench, batches=4):
 
 
 if __name__ == "__main__":
-    CHECKS = {check.__name__: check for check in (splits, networks, fci_only, gauge, waves)}
+    CHECKS = {check.__name__: check for check in (plaquettes, networks, fci_only, gauge, waves)}
     if len(sys.argv) != 3 or sys.argv[2] not in CHECKS:
         sys.exit(__doc__)
     CHECKS[sys.argv[2]](open_workbench(sys.argv[1]))
