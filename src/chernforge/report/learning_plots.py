@@ -29,7 +29,7 @@ def plot_network(axis: Any, network: Found) -> None:
     colours = [MUTED, *(WARM if width == widths.min() else ACCENT for width in widths[1:-1]), MUTED]
     bars = axis.bar(places, heights, 0.6, -heights / 2, color=colours)
     axis.bar_label(bars, [f"{width:,}" for width in widths], padding=2, fontsize=8)
-    axis.set_xticks(places[[0, widths.argmin(), -1]], ["λ", "z", "decoded λ"])
+    axis.set_xticks([0, widths.argmin(), len(widths) - 1], ["λ", "z", "decoded λ"])
     axis.set_yticks([])
     axis.spines[:].set_visible(False)
 
