@@ -67,7 +67,7 @@ def pinned(cores: int) -> Iterator[None]:
 def seconds(model: dict, count: int, threads: int) -> float:
     with tempfile.TemporaryDirectory() as folder, pinned(threads):
         return timed(
-            lambda: run(cloud(model, count), tempfile.mkdtemp(dir=folder), threads=threads, quiet=True), 2
+            lambda: run(cloud(model, count), tempfile.mkdtemp(dir=folder), threads=threads, quiet=True), 4
         )
 
 

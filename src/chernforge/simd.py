@@ -105,12 +105,19 @@ def splat(_: Any, number: Any, lanes: Any) -> Any:
     return vector(number, lanes), generate
 
 
+def weaving_order(count: int, bits: int) -> list[int]:
+    """Each register's middle quarters swapped, so that `weave` needs no slow shuffle across its halves."""
+    quarter = _PART_BITS // bits // 4
+    return [n + quarter * (0, 1, -1, 0)[n // quarter % 4] for n in range(count)]
+
+
 @intrinsic
 def weave(_: Any, real: Any, imaginary: Any) -> Any:
-    """Two vectors as one of complex numbers (re, im, re, im, ...)."""
+    """Two vectors, each in `weaving_order`, as one of complex numbers (re, im, re, im, ...)."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        order = [n // 2 + n % 2 * real.part for n in range(2 * real.part)]
+        places = weaving_order(real.part, real.dtype.bitwidth)
+        order = [places[n // 2] + n % 2 * real.part for n in range(2 * real.part)]
         halves = order[: real.part], order[real.part :]
         operands = zip(*(_parts(builder, argument) for argument in arguments), strict=True)
         return cgutils.pack_array(

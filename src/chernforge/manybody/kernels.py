@@ -46,11 +46,13 @@ def apply_one(
                 for part in range(1, entries[stop - _ONE].pair // size + 1):
                     product = _tile_product(entries, first, stop, amplitudes, matrix[part], x, tile)
                     store(products, 2 * part * size, product)
-            while first < stop:
+            while True:
                 entry = entries[first]
                 term = load(products, 2 * entry.pair, _COMPLEX) * splat(amplitudes[entry.amplitude], _COMPLEX)
                 store(out, 2 * entry.index, load(out, 2 * entry.index, _COMPLEX) + term)
                 first = following(first)
+                if first == stop:
+                    break
 
 
 @register_jitable(forceinline=True)
@@ -58,13 +60,15 @@ def _tile_product(
     entries: Array, n: int, stop: int, amplitudes: Array, columns: Array, x: Array, tile: Any
 ) -> Any:
     real = imaginary = splat(amplitudes[0], tile)
-    while n < stop:
+    while True:  # No row is empty.
         entry = entries[n]
         at, amplitude, column = _TWO * entry.index, amplitudes[entry.amplitude], 2 * len(tile) * entry.pair
         x_re, x_im = splat(amplitude * x[at], tile), splat(amplitude * x[at + _ONE], tile)
         v_re, v_im = load(columns, column, tile), load(columns, column + len(tile), tile)
         real, imaginary = real + v_re * x_re - v_im * x_im, imaginary + v_re * x_im + v_im * x_re
         n = following(n)
+        if n == stop:
+            break
     return weave(real, imaginary)
 
 

@@ -12,7 +12,7 @@ from chernforge.manybody import kernels
 from chernforge.manybody.kernels import LANES
 from chernforge.manybody.sector import Sector, Table
 from chernforge.resources import map_threads
-from chernforge.simd import width
+from chernforge.simd import weaving_order, width
 
 # How many complex numbers of a column of V are summed in registers at once.
 _TILES = {np.complex64: (8, 16, 24, 32), np.complex128: (8, 12, 16, 20)}
@@ -115,6 +115,7 @@ class Operator:
             tiles = -(-pairs // tile)
             padded = np.pad(matrices[0], [(0, 0), (0, tiles * tile - pairs), (0, 0)])
             tiled = padded.reshape(blocks, tiles, tile, pairs).transpose(0, 1, 3, 2)
+            tiled = tiled[..., weaving_order(tile, 8 * self._real.itemsize)]
             columns = aligned_zeros((blocks, tiles, pairs, 2, tile), self._real)
             columns[..., 0, :], columns[..., 1, :] = tiled.real, tiled.imag
             return columns, width(tile)
