@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Bad input. The command line prints the message alone and exits with status 2."""
 
 
+class ShortOfMemory(InputError):
+    """A job is too large for this machine, which says nothing about the model."""
+
+
 class NotConverged(ArithmeticError):
     """The eigensolver gave up."""
 

@@ -17,6 +17,16 @@ from chernforge.plain import plain
 UNFINISHED = ".unfinished-"
 
 
+def as_text(file_name: str) -> str:
+    """A file's name as a title. Whatever the locale, names are taken to be UTF-8, like what files hold."""
+    return os.fsencode(file_name).decode(errors="replace")
+
+
+def as_file_name(text: str) -> str:
+    """The file's name that `text` in a study stands for, whatever the locale."""
+    return os.fsdecode(text.encode(errors="surrogateescape"))
+
+
 @dataclass(frozen=True)
 class Files:
     """A directory whose files are written under another name and then renamed.

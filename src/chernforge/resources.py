@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from chernforge.errors import InputError
+from chernforge.errors import ShortOfMemory
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,7 +33,7 @@ def available_memory() -> int:
 def require_memory(needed: float, job: str) -> None:
     """Refuse `job` if it needs more bytes than there are."""
     if needed > (available := available_memory()):
-        raise InputError(
+        raise ShortOfMemory(
             f"{job} needs about {needed / 1e9:.3g} GB of memory, and {available / 1e9:.3g} GB is available"
         )
 

@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -7,10 +9,11 @@ import pytest
 import xarray
 
 import chernforge
+from chernforge.errors import ShortOfMemory
 from chernforge.label import topology
 from chernforge.schema import Table
 from chernforge.store.load import load
-from chernforge.study import file, filling
+from chernforge.study import file, filling, progress
 from chernforge.study.run import run
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -50,6 +53,41 @@ def test_a_sample_that_fails_is_stored_as_undetermined(cloud, tmp_path, monkeypa
     assert np.array_equal(data.chern, [-1, np.nan, np.nan, 0], equal_nan=True)
     assert {"reason": data.reason.values[1], "count": 1} in summary["reasons"]
     assert "no luck" in data.reason.values[1]
+
+
+@pytest.mark.parametrize("fault", [IndexError, ValueError, RuntimeError, MemoryError, ShortOfMemory])
+def test_a_fault_that_is_not_the_samples_stops_the_run_and_is_not_stored(cloud, tmp_path, monkeypatch, fault):
+    def faulty(model, samples, settings, device, real=topology.label_topology):
+        if (samples["m"] == 2).any():
+            raise fault("not physics")
+        return real(model, samples, settings)
+
+    monkeypatch.setattr(filling, "LARGEST_CHUNK", 1)
+    cloud["sample"] = [{"method": "grid", "axes": {"m": [0, 0.25, 2]}}]
+    with monkeypatch.context() as broken, pytest.raises(fault):
+        broken.setattr(topology, "label_topology", faulty)
+        run(cloud, tmp_path, threads=1)
+    assert load(tmp_path).chern.values.tolist() == [-1, -1]
+    run(cloud, tmp_path)
+    assert load(tmp_path).chern.values.tolist() == [-1, -1, 0]
+
+
+def test_a_log_of_a_day_has_few_lines(monkeypatch, capsys):
+    minutes = range(24 * 60)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=(60 * n for n in minutes).__next__))
+    with progress.shown(quiet=False) as report:
+        for minute in minutes:
+            report(f"step {minute // 3}", minute % 3, 2)
+    assert 24 <= len(capsys.readouterr().err.splitlines()) <= 35
+
+
+def test_accents_in_paths_need_no_locale(examples, tmp_path):
+    (tmp_path / "modèle.toml").write_bytes((examples / "haldane.toml").read_bytes())
+    (tmp_path / "étude.toml").write_text('[model]\nfile = "modèle.toml"', encoding="utf-8")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    arguments = [sys.executable, "-m", "chernforge", "run", "étude.toml", "--out", "résultats"]
+    subprocess.run(arguments, cwd=tmp_path, env=ascii_only, check=True, capture_output=True)
+    assert "étude" in (tmp_path / "résultats" / "report.html").read_text(encoding="utf-8")
 
 
 def test_users_are_told_of_a_parameter_that_cannot_move(command, cloud, saved, tmp_path):

@@ -7,6 +7,7 @@ from typing import Any
 import tomli_w
 
 from chernforge.errors import InputError, located, unknown_name
+from chernforge.files import as_text
 from chernforge.models.builder import tight_binding
 from chernforge.models.continuum import continuum
 from chernforge.models.landau import landau_level
@@ -33,7 +34,7 @@ def read_model(path: Path) -> Model:
         document = read_toml(path)
         if "model" in document and "lattice" not in document:
             raise InputError("this is a study, not a model file; `chernforge run` takes it")
-        return model_from_document({"name": path.stem, **document})
+        return model_from_document({"name": as_text(path.stem), **document})
 
 
 def write_model(model: Model, path: Path | str) -> None:

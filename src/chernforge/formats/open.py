@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from chernforge.errors import InputError, located
+from chernforge.files import as_file_name
 from chernforge.formats.foreign import foreign_model
 from chernforge.formats.model_file import read_model
 from chernforge.formats.wannier90.read import is_wannier90, read_wannier90
@@ -24,7 +25,9 @@ from chernforge.schema import Table, listed
 MOST_FREE_HOPPINGS = 2000
 
 Knob = Literal["electric", "exchange_x", "exchange_y", "exchange_z"]
-PathField = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, Path) else given)]
+PathField = Annotated[
+    str, BeforeValidator(lambda given: as_file_name(str(given)) if isinstance(given, str | Path) else given)
+]
 
 
 def model(source: Any, /, **values: object) -> Model:

@@ -10,6 +10,7 @@ from pydantic import create_model
 from chernforge.bands.invariants.gaps import GAP_NAMES
 from chernforge.bands.invariants.selection import chosen_bands
 from chernforge.errors import InputError, located
+from chernforge.files import as_file_name, as_text
 from chernforge.formats.open import ModelSource
 from chernforge.label.topology import TopologySettings, check_topology
 from chernforge.models.model import Model
@@ -31,7 +32,7 @@ def read_study(source: Path | str | Mapping[str, Any]) -> Study:
         return _resolve(source, Path(), None)
     path = Path(source).expanduser()
     with located(path):
-        return _resolve(read_toml(path), path.parent, path.stem)
+        return _resolve(read_toml(path), path.parent, as_text(path.stem))
 
 
 def _resolve(content: Mapping[str, Any], directory: Path, stem: str | None) -> Study:
@@ -134,7 +135,7 @@ def _read_condition(text: str, model: Model, topology: Any) -> Condition:
 
 
 def _with_paths(settings: Table, directory: Path, name: str) -> Table:
-    paths = {key: directory / value for key, value in settings if isinstance(value, Path)}
+    paths = {key: directory / as_file_name(str(value)) for key, value in settings if isinstance(value, Path)}
     for key, path in paths.items():
         if not path.is_file():
             raise InputError(f"{name}.{key}: there is no file {path}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from chernforge.arrays import Coded, Columns, Samples, sample_count, take_samples
 from chernforge.bands.invariants.gaps import GAP_NAMES
+from chernforge.errors import InputError, ShortOfMemory
 from chernforge.label import topology
 from chernforge.models.model import Model
 from chernforge.store.columns import assemble
@@ -14,8 +15,8 @@ from chernforge.store.results import PARAMETER, SELECTED
 from chernforge.study.condition import OPEN, TRUE
 from chernforge.study.definition import Study
 
-SAMPLE_FAULTS = (ArithmeticError, ValueError, LookupError, RuntimeError, AssertionError)
-"""What one sample can cause. A lack of memory, say, stops the run instead, so that resuming can mend it."""
+SAMPLE_FAULTS = (InputError, ArithmeticError, np.linalg.LinAlgError)
+"""The physical and numerical failures of one sample. Any other stops the run, which can be resumed."""
 
 
 def label(study: Study, samples: Samples, threads: int = 1, device: str = "cpu") -> Columns:
@@ -105,8 +106,8 @@ def _isolating_failures(
     try:
         return labeller(samples)
     except SAMPLE_FAULTS as error:
-        # A card that is missing or fails raises the same types, and must not be stored as a sample's label.
-        if device != "cpu":
+        # A missing card and a lack of memory belong to the machine, and must not become a sample's label.
+        if device != "cpu" or isinstance(error, ShortOfMemory):
             raise
         if count == 1:
             return failed(f"{type(error).__name__}: {error}"[:300])

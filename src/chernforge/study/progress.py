@@ -1,5 +1,6 @@
 """Progress on standard error: bars on a terminal, and a line now and then in a log."""
 
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -8,7 +9,8 @@ from typing import Any
 
 from chernforge.progress import Progress, silent
 
-SECONDS_BETWEEN_LINES = 10.0
+FIRST_PAUSE, LONGEST_PAUSE = 10.0, 3600.0
+"""In a log, the seconds between lines start at the first and double up to the second."""
 
 
 def say(line: str) -> None:
@@ -27,12 +29,12 @@ def shown(quiet: bool) -> Iterator[Progress]:
 
 
 def _lines() -> Progress:
-    last: dict[str, float] = {}
+    due, pause = -math.inf, FIRST_PAUSE
 
     def progress(what: str, done: float, total: float) -> None:
-        now = time.monotonic()
-        if done >= total or what not in last or now - last[what] >= SECONDS_BETWEEN_LINES:
-            last[what] = now
+        nonlocal due, pause
+        if (now := time.monotonic()) >= due:
+            due, pause = now + pause, min(2 * pause, LONGEST_PAUSE)
             say(f"{what}: {done:,.0f} of {total:,.0f}")
 
     return progress

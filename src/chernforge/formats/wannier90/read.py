@@ -8,6 +8,7 @@ import numpy as np
 
 from chernforge.arrays import Array
 from chernforge.errors import InputError, located
+from chernforge.files import as_text
 from chernforge.formats.wannier90.geometry import Win, read_centres
 from chernforge.formats.wannier90.hamiltonian import Elements, read_elements
 from chernforge.formats.wannier90.text import read_text
@@ -39,7 +40,7 @@ def read_wannier90(path: Path | str) -> TightBinding:
     if wsvec := _beside(path, f"{seed}_wsvec.dat"):
         with located(wsvec):
             elements = spread_over_images(elements, read_text(wsvec))
-    model = numeric_model(seed, elements.size, elements.indices, elements.values)
+    model = numeric_model(as_text(seed), elements.size, elements.indices, elements.values)
     return _placed(replace(model, units={"energy": "eV"}), elements, path, seed)
 
 

@@ -20,9 +20,8 @@ def section(results: Results) -> Section:
 
 
 def _toml(content: dict[str, Any]) -> str:
-    return (
-        f"# Null values and rows past {MOST_ROWS} are only in {MANIFEST}.\n{tomli_w.dumps(_trimmed(content))}"
-    )
+    text = tomli_w.dumps(_trimmed(content), multiline_strings=True)
+    return f"# Null values and rows past {MOST_ROWS} are only in {MANIFEST}.\n{text}"
 
 
 def _trimmed(value: Any) -> Any:
@@ -30,4 +29,6 @@ def _trimmed(value: Any) -> Any:
         return {key: _trimmed(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):
         return [_trimmed(item) for item in value[:MOST_ROWS] if item is not None]
+    if isinstance(value, str):
+        return "".join(value.splitlines(keepends=True)[:MOST_ROWS])
     return value
