@@ -6,7 +6,7 @@ offsets into flat arrays and check no bounds.
 
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -105,6 +105,31 @@ def splat(_: Any, number: Any, lanes: Any) -> Any:
     return vector(number, lanes), generate
 
 
+@intrinsic
+def add_complex_product(_: Any, sums: Any, array: Any, offset: Any, real: Any, imaginary: Any) -> Any:
+    """`sums` (re, im) + (real + i imaginary) times the vectors (re | im) at `offset`.
+
+    It goes register by register. With operators, all loads would come first and the sums would spill.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, types.void(array, offset), arguments[1:])
+        places = _places(context, builder, address, Vector(real.dtype, 2 * real.count))
+        re, im, a, b = (
+            _parts(builder, vector) for vector in (*_parts(builder, arguments[0]), *arguments[3:])
+        )
+        fused = partial(_llvm("fmuladd"), builder)
+        for n in range(len(re)):
+            v = builder.load(places[n], align=4)
+            re[n], im[n] = fused(v, a[n], re[n]), fused(v, b[n], im[n])
+        for n in range(len(re)):
+            v = builder.load(places[len(re) + n], align=4)
+            re[n], im[n] = fused(builder.fneg(v), b[n], re[n]), fused(v, a[n], im[n])
+        return context.make_tuple(builder, sums, [cgutils.pack_array(builder, part) for part in (re, im)])
+
+    return sums(sums, array, offset, real, imaginary), generate
+
+
 def weaving_order(count: int, bits: int) -> list[int]:
     """Each register's middle quarters swapped, so that `weave` needs no slow shuffle across its halves."""
     quarter = _PART_BITS // bits // 4
@@ -128,14 +153,14 @@ def weave(_: Any, real: Any, imaginary: Any) -> Any:
 
 
 @intrinsic
-def following(_: Any, index: Any) -> Any:
-    """index + 1, hidden from the optimiser: unrolling a loop of five or six turns only slows it."""
+def following(_: Any, index: Any, step: Any) -> Any:
+    """index + step, hidden from the optimiser: unrolling a loop of five or six turns only slows it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        value = builder.add(arguments[0], arguments[0].type(1))
+        value = builder.add(*arguments)
         return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=False)
 
-    return index(index), generate
+    return index(index, index), generate
 
 
 def _by_register(operation: Callable[..., Any]) -> Callable[..., Any]:

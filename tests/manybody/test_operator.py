@@ -3,6 +3,7 @@ import pytest
 from twins.many_body import dense_hamiltonian, random_band
 
 from chernforge.lattice.cluster import Cluster
+from chernforge.manybody import operator as operator_module
 from chernforge.manybody import sector as sector_module
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.operator import Operator, Tables
@@ -44,7 +45,8 @@ def test_spectra_equal_those_of_the_slow_twin(name):
 
 
 def test_lanes_threads_and_table_free_products_agree(monkeypatch):
-    monkeypatch.setattr(sector_module, "ROWS_PER_TABLE", 200)
+    monkeypatch.setattr(sector_module, "FEWEST_ROWS", 200)
+    monkeypatch.setattr(operator_module, "_CACHED_BYTES", 1000)
     space = Space(Cluster.of("3x5"), 6)
     sector = Sector(space, 4)
     matrices = [band_hamiltonian(random_band(space.cluster, seed), space).reduced[2] for seed in range(5)]
@@ -55,6 +57,10 @@ def test_lanes_threads_and_table_free_products_agree(monkeypatch):
 
     threaded = Operator(table_free, matrices[:1], np.complex128, threads=3)
     np.testing.assert_allclose(threaded.times(vector), expected[0], atol=1e-12)
+    x, tripled = threaded.zeros(), threaded.zeros()
+    threaded.put(x, 0, vector)
+    threaded.combine(tripled, np.ones(1), x, np.full(1, 2.0), x)
+    np.testing.assert_allclose(threaded.dot(x, tripled), 3 * np.vdot(vector, vector).real)
     np.testing.assert_allclose(
         Operator(kept, matrices[:1], np.complex64).times(vector), expected[0], atol=1e-5
     )

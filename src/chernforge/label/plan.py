@@ -1,14 +1,13 @@
 """What a many-body job will take, worked out without doing it."""
 
 from dataclasses import dataclass, replace
-from math import ceil, comb
+from math import ceil
 
 from chernforge.errors import InputError
 from chernforge.label.band import labelled_band
 from chernforge.label.manybody_settings import ManyBodySettings, space_of
 from chernforge.manybody.hamiltonian import band_hamiltonian
-from chernforge.manybody.sector import table_bytes
-from chernforge.manybody.space import Space
+from chernforge.manybody.sector import table_bytes, table_entries
 from chernforge.manybody.symmetry import representatives
 from chernforge.manybody.workspace import LARGE_DIMENSION, check_size, least_bytes, share_out, vector_bytes
 from chernforge.models.model import Model
@@ -59,7 +58,9 @@ def plan(
     threads = threads or available_cores()
     budget = share_out(space, levels, solved, threads, memory)
     is_large = states / sectors > LARGE_DIMENSION
-    product = _entries(space) * (_TABLE_FREE if not budget.keeps_tables else _LARGE if is_large else _SMALL)
+    product = table_entries(space) * (
+        _TABLE_FREE if not budget.keeps_tables else _LARGE if is_large else _SMALL
+    )
     products = _FIRST_LEVEL + _FURTHER_LEVEL * (levels - 1)
     needs_vectors = levels > 1 or not is_large
     sector = product * products * (2 if needs_vectors and not budget.lanczos else 1)
@@ -73,9 +74,5 @@ def plan(
         sector_seconds=sector / threads,
         seconds=ceil(solved / budget.jobs) * sector / budget.threads,
         label_seconds=_LABEL_OVERHEAD
-        + solved * _LABEL * (product if is_large else _entries(space) * _IN_LANES) / threads,
+        + solved * _LABEL * (product if is_large else table_entries(space) * _IN_LANES) / threads,
     )
-
-
-def _entries(space: Space) -> float:
-    return comb(space.particles, 2) * space.states() / space.cluster.sites

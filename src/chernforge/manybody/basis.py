@@ -93,23 +93,25 @@ def pair_on_high(basis: Basis, high: int, low: int, a: int, b: int) -> tuple[int
     middle = basis.low_steps.shape[1]
     high, inner = add_to_half(basis.high_steps, high, b - middle)
     high, outer = add_to_half(basis.high_steps, high, a - middle)
-    return high, inner * outer * passing_sign(basis, low, a) * passing_sign(basis, low, b)
+    return high, (inner * outer * passing_sign(basis, low, a) * passing_sign(basis, low, b)) >> (
+        a == b >= middle
+    )
 
 
 @register_jitable(forceinline=True)
-def pair_on_low(basis: Basis, high: int, low: int, a: int, b: int, weight: int) -> tuple[int, int]:
-    """The second part of `add_pair`, given the results of the first."""
+def pair_on_low(basis: Basis, high: int, low: int, a: int, b: int) -> tuple[int, int]:
+    """The second part of `add_pair`, which depends on the first one's `high` only through the cap."""
     low, inner = add_to_half(basis.low_steps, low, b)
     low, outer = add_to_half(basis.low_steps, low, a)
-    return low, ((weight * inner * outer) >> (a == b)) * within_cap(basis, high, low)
+    return low, ((inner * outer) >> (a == b < basis.low_steps.shape[1])) * within_cap(basis, high, low)
 
 
 @register_jitable(forceinline=True)
 def add_pair(basis: Basis, offset: Array, high: int, low: int, a: int, b: int) -> tuple[int, int]:
     """The index and weight (as in `add_particle`) of the normalised pair a <= b added to a state."""
-    high, weight = pair_on_high(basis, high, low, a, b)
-    low, weight = pair_on_low(basis, high, low, a, b, weight)
-    return offset[np.uint64(high)] + low, weight
+    high, high_weight = pair_on_high(basis, high, low, a, b)
+    low, low_weight = pair_on_low(basis, high, low, a, b)
+    return offset[np.uint64(high)] + low, high_weight * low_weight
 
 
 @register_jitable

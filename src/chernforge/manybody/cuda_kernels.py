@@ -11,6 +11,7 @@ from numba import cuda
 from chernforge.arrays import Array
 from chernforge.manybody.basis import Basis, add_pair, low_range
 from chernforge.manybody.space import Pairs
+from chernforge.manybody.table import weight_code
 
 GATHERED = 32
 """The most amplitudes that a thread holds. A state that takes more pairs goes through them in turns."""
@@ -58,7 +59,7 @@ def _with_pair(state: tuple, pair: int, amplitudes: Array) -> tuple[int, float]:
     """The index and the amplitude of an (N-2)-particle state with one pair added."""
     basis, pairs, offset, block, high, low = state
     index, weight = add_pair(basis, offset, high, low, pairs.first[block, pair], pairs.second[block, pair])
-    return index, amplitudes[2 * abs(weight) + (weight < 0)]
+    return index, amplitudes[weight_code(weight)]
 
 
 @cuda.jit(device=True)

@@ -33,7 +33,7 @@ class CudaOperator(Operator):
             *_space_on_card(sector.space),
             to_card(sector.offset),
             tuple(map(int, sector.totals)),
-            to_card(sector.amplitudes, self._real),
+            to_card(sector.amplitudes[0], self._real),
             to_card(np.stack(matrices, axis=-1), dtype),
         )
         self._work = WARP * len(sector.offset) * len(sector.space.pairs.size)

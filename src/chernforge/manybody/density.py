@@ -11,6 +11,7 @@ from chernforge.bands.projected import ProjectedBand
 from chernforge.manybody.hamiltonian import on_pairs, pair_elements, trace_partner
 from chernforge.manybody.space import Space
 from chernforge.manybody.spectrum import State
+from chernforge.manybody.table import index_of, pair_of, term_of
 from chernforge.manybody.workspace import Budget, tables_for
 
 
@@ -45,9 +46,9 @@ def density_of(states: Sequence[State], budget: Budget, weights: Sequence[float]
             amplitudes = state.vector @ state.sector.occupations()
             one_body += weight * np.outer(amplitudes.conj(), amplitudes)
             continue
-        tables = tables_for(state.sector, budget)
+        tables, amplitudes = tables_for(state.sector, budget), state.sector.amplitudes.ravel()
         for piece in range(len(tables)):
-            _add_lower_triangle(*tables[piece], state.sector.amplitudes, state.vector, weight, two_body)
+            _add_lower_triangle(*tables[piece], amplitudes, state.vector, weight, two_body)
     two_body += np.tril(two_body, -1).conj().transpose(0, 2, 1)
     one_body += trace_partner(space, two_body) / max(space.particles - 1, 1)
     if space.holes:
@@ -78,10 +79,10 @@ def _add_lower_triangle(
     first = 0
     for group in range(len(groups)):
         block, length = blocks[groups[group, 0]], groups[group, 1]
-        for _ in range(groups[group, 2] if length else 0):
+        for _ in range(groups[group, 2]):
             for n in range(length):
                 entry = entries[first + n]
-                values[n], pairs[n] = vector[entry.index] * amplitudes[entry.amplitude], entry.pair
+                values[n], pairs[n] = vector[index_of(entry)] * amplitudes[term_of(entry)], pair_of(entry)
                 bra = weight * np.conj(values[n])
                 for m in range(n + 1):
                     block[pairs[n], pairs[m]] += bra * values[m]

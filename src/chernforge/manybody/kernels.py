@@ -11,14 +11,15 @@ from numba import njit
 from numba.extending import register_jitable
 
 from chernforge.arrays import Array
-from chernforge.simd import following, load, prefetch, splat, store, weave, width
+from chernforge.manybody.table import pair_of, pair_place_of, place_of, term_of
+from chernforge.simd import add_complex_product, following, load, prefetch, splat, store, weave, width
 
 LANES = 8
 STRIDE = 2 * LANES
-_CACHED_BYTES = 2**21
-_COMPLEX, _REALS, _ROW = width(2), width(LANES), width(STRIDE)
+_LANES_AHEAD = 16
+_COMPLEX, _THREE, _FOUR, _REALS, _ROW = map(width, (2, 3, 4, LANES, STRIDE))
 # Unsigned indices spare Numba its check for negative ones.
-_ZERO, _ONE, _TWO, _AHEAD = np.array([0, 1, 2, 16], dtype=np.uint64)
+_ZERO, _ONE, _TWO, _STEP = np.array([0, 1, 2, LANES], dtype=np.uint64)
 
 
 @njit(cache=True, nogil=True)
@@ -30,114 +31,127 @@ def apply_one(
     x: Array,
     out: Array,
     tile: tuple[int, ...],
+    tiles: tuple[int, ...],
+    ahead: tuple[int, ...],
 ) -> None:
-    """One Hamiltonian, with SIMD across pairs. columns is (blocks, tiles, pairs, re | im, len(tile))."""
-    size, is_far = len(tile), x.nbytes > _CACHED_BYTES
-    products = _aligned(2 * columns.shape[1] * size, x)
-    first = _ZERO
+    """One Hamiltonian, with SIMD across pairs.
+
+    columns is (blocks, tiles, pairs, weight codes, re | im, len(tile)): those of V times each amplitude.
+    The tuples' lengths are compiled in. Amplitudes are fetched len(ahead) entries early.
+    """
+    size = len(tile)
+    products = _aligned(2 * len(tiles) * size, x)
+    zero, n, last = splat(amplitudes[0], tile), _ZERO, np.uint64(len(entries) - 1)
     for group in range(len(groups)):
         matrix, length = columns[groups[group, 0]], np.uint64(groups[group, 1])
-        for _ in range(groups[group, 2] if length else 0):
-            stop = first + length
-            if is_far:
-                _fetch_ahead(entries, first, stop, x, out)
-            store(products, 0, _tile_product(entries, first, stop, amplitudes, matrix[0], x, tile))
-            if len(matrix) > 1:
-                for part in range(1, entries[stop - _ONE].pair // size + 1):
-                    product = _tile_product(entries, first, stop, amplitudes, matrix[part], x, tile)
-                    store(products, 2 * part * size, product)
+        products[:] = 0
+        behind = _ZERO
+        for _ in range(groups[group, 2]):
+            first, sums = n, (zero, zero)
+            # The row before is scattered meanwhile, so that its loads overlap with this one's arithmetic.
             while True:
-                entry = entries[first]
-                term = load(products, 2 * entry.pair, _COMPLEX) * splat(amplitudes[entry.amplitude], _COMPLEX)
-                store(out, 2 * entry.index, load(out, 2 * entry.index, _COMPLEX) + term)
-                first = following(first)
-                if first == stop:
+                if len(ahead):
+                    _fetch(place_of(entries[min(n + np.uint64(len(ahead)), last)]), x, out)
+                sums = _add_column(sums, entries[n], matrix[0], x, tile)
+                _scatter_one(entries[n - behind], products, amplitudes, out)
+                n = following(n, _ONE)
+                if n == first + length:
                     break
+            store(products, 0, weave(sums[0], sums[1]))
+            behind = length
+            if len(tiles) > 1:
+                for part in range(1, np.int64(pair_of(entries[n - _ONE])) // size + 1):
+                    m, sums = first, (zero, zero)
+                    while m < n:
+                        sums, m = _add_column(sums, entries[m], matrix[part], x, tile), following(m, _ONE)
+                    store(products, 2 * part * size, weave(sums[0], sums[1]))
+        m = n - length
+        while m < n:
+            _scatter_one(entries[m], products, amplitudes, out)
+            m = following(m, _ONE)
 
 
 @register_jitable(forceinline=True)
-def _tile_product(
-    entries: Array, n: int, stop: int, amplitudes: Array, columns: Array, x: Array, tile: Any
-) -> Any:
-    real = imaginary = splat(amplitudes[0], tile)
-    while True:  # No row is empty.
-        entry = entries[n]
-        at, amplitude, column = _TWO * entry.index, amplitudes[entry.amplitude], 2 * len(tile) * entry.pair
-        x_re, x_im = splat(amplitude * x[at], tile), splat(amplitude * x[at + _ONE], tile)
-        v_re, v_im = load(columns, column, tile), load(columns, column + len(tile), tile)
-        real, imaginary = real + v_re * x_re - v_im * x_im, imaginary + v_re * x_im + v_im * x_re
-        n = following(n)
-        if n == stop:
-            break
-    return weave(real, imaginary)
+def _add_column(sums: Any, entry: int, columns: Array, x: Array, tile: Any) -> Any:
+    at, column = place_of(entry), 2 * len(tile) * np.int64(term_of(entry))
+    return add_complex_product(sums, columns, column, splat(x[at], tile), splat(x[at + _ONE], tile))
 
 
 @register_jitable(forceinline=True)
-def _fetch_ahead(entries: Array, n: int, stop: int, x: Array, out: Array) -> None:
-    while n < stop:
-        at = 2 * entries[min(n + _AHEAD, np.uint64(len(entries) - 1))].index
-        prefetch(x, at)
-        prefetch(out, at)
-        n = following(n)
+def _scatter_one(entry: int, products: Array, amplitudes: Array, out: Array) -> None:
+    at, amplitude = place_of(entry), splat(amplitudes[term_of(entry)], _COMPLEX)
+    store(out, at, load(out, at, _COMPLEX) + load(products, pair_place_of(entry), _COMPLEX) * amplitude)
 
 
 @njit(cache=True, nogil=True)
 def apply_lanes(
     groups: Array, entries: Array, amplitudes: Array, matrices: Array, x: Array, out: Array
 ) -> None:
-    """LANES Hamiltonians, with SIMD across them. matrices is (blocks, pairs, pairs, re | im, LANES)."""
-    pairs = matrices.shape[1]
-    gathered = _aligned(pairs * STRIDE, x)
-    zero = splat(amplitudes[0], _REALS)
-    first, last = _ZERO, np.uint64(len(entries) - 1)
+    """LANES Hamiltonians, with SIMD across them.
+
+    matrices is (blocks, pairs, pairs, weight codes, re | im, LANES): V times each amplitude of its column.
+    """
+    first = _ZERO
     for group in range(len(groups)):
-        block, length = groups[group, 0], np.uint64(groups[group, 1])
-        for _ in range(groups[group, 2] if length else 0):
-            stop = first + length
-            n = first
-            while n < stop:
-                entry = entries[n]
-                prefetch(out, STRIDE * entry.index)
-                prefetch(x, STRIDE * entries[min(n + _AHEAD, last)].index)
-                scaled = load(x, STRIDE * entry.index, _ROW) * splat(amplitudes[entry.amplitude], _ROW)
-                store(gathered, STRIDE * entry.pair, scaled)
-                n = following(n)
-            # Two rows of V at a time share the loads of x.
-            n = first
-            while n < stop:
-                upper, lower = entries[n], entries[min(n + _ONE, stop - _ONE)]
-                upper_row, lower_row = matrices[block, upper.pair], matrices[block, lower.pair]
-                upper_sums = lower_sums = (zero, zero, zero, zero)
-                m = first
-                while m < stop:
-                    at = STRIDE * entries[m].pair
-                    value = _complex_at(gathered, at)
-                    upper_sums = _add_product(upper_sums, _complex_at(upper_row, at), value)
-                    lower_sums = _add_product(lower_sums, _complex_at(lower_row, at), value)
-                    m = following(m)
-                _scatter(out, STRIDE * upper.index, upper_sums, amplitudes[upper.amplitude])
-                if n + _ONE < stop:
-                    _scatter(out, STRIDE * lower.index, lower_sums, amplitudes[lower.amplitude])
-                n += _TWO
-            first = stop
+        matrix, length = matrices[groups[group, 0]], np.uint64(groups[group, 1])
+        for _ in range(groups[group, 2]):
+            row, n = (first, first + length), first
+            while n < first + length:
+                left = np.int64(first + length - n)
+                if left % 3 and left > 3 and left != 5:
+                    n = _add_outputs(entries, row, n, amplitudes, matrix, x, out, _FOUR)
+                else:
+                    n = _add_outputs(entries, row, n, amplitudes, matrix, x, out, _THREE)
+            first += length
 
 
-@register_jitable
-def _complex_at(array: Array, at: int) -> Any:
-    return load(array, at, _REALS), load(array, at + LANES, _REALS)
+@register_jitable(forceinline=True)
+def _add_outputs(
+    entries: Array, row: Any, n: int, amplitudes: Array, matrix: Array, x: Array, out: Array, outputs: Any
+) -> int:
+    """Those of len(outputs) entries from n on, which share their loads of x. Returns the next entry."""
+    (m, stop), zero = row, splat(amplitudes[0], _REALS)
+    if n + np.uint64(_LANES_AHEAD + len(outputs)) < len(entries):
+        for ahead in range(len(outputs)):
+            _fetch(_STEP * place_of(entries[n + np.uint64(_LANES_AHEAD + ahead)]), x, out)
+    a, b, c = entries[n], _within(entries, n + _ONE, stop), _within(entries, n + _TWO, stop)
+    d = entries[n + np.uint64(len(outputs) - 1)] if len(outputs) == 4 else _ZERO
+    of_a = of_b = of_c = of_d = (zero, zero)
+    while True:
+        at, column = np.int64(_STEP * place_of(entries[m])), STRIDE * np.int64(term_of(entries[m]))
+        re, im = load(x, at, _REALS), load(x, at + LANES, _REALS)
+        of_a = add_complex_product(of_a, matrix[pair_of(a)], column, re, im)
+        of_b = add_complex_product(of_b, matrix[pair_of(b)], column, re, im)
+        of_c = add_complex_product(of_c, matrix[pair_of(c)], column, re, im)
+        of_d = add_complex_product(of_d, matrix[pair_of(d)], column, re, im)
+        m = following(m, _ONE)
+        if m == stop:
+            break
+    _scatter_lanes(a, of_a, amplitudes, out)
+    _scatter_lanes(b, of_b, amplitudes, out)
+    _scatter_lanes(c, of_c, amplitudes, out)
+    if len(outputs) == 4:  # Otherwise the compiler drops this sum.
+        _scatter_lanes(d, of_d, amplitudes, out)
+    return n + np.uint64(len(outputs))
 
 
-@register_jitable
-def _add_product(sums: Any, v: Any, x: Any) -> Any:
-    """The four real products of two complex numbers are summed apart, so that none waits for another."""
-    return sums[0] + v[0] * x[0], sums[1] + v[0] * x[1], sums[2] + v[1] * x[0], sums[3] + v[1] * x[1]
+@register_jitable(forceinline=True)
+def _within(entries: Array, n: int, stop: int) -> int:
+    """Entry n, or beyond the row the entry 0, whose amplitude is 0."""
+    return entries[min(n, stop - _ONE)] * np.uint64(n < stop)
 
 
-@register_jitable
-def _scatter(out: Array, at: int, sums: Any, amplitude: float) -> None:
-    (real, imaginary), factor = _complex_at(out, at), splat(amplitude, _REALS)
-    store(out, at, real + (sums[0] - sums[3]) * factor)
-    store(out, at + LANES, imaginary + (sums[1] + sums[2]) * factor)
+@register_jitable(forceinline=True)
+def _scatter_lanes(entry: int, sums: Any, amplitudes: Array, out: Array) -> None:
+    at, amplitude = np.int64(_STEP * place_of(entry)), splat(amplitudes[term_of(entry)], _REALS)
+    store(out, at, load(out, at, _REALS) + sums[0] * amplitude)
+    store(out, at + LANES, load(out, at + LANES, _REALS) + sums[1] * amplitude)
+
+
+@register_jitable(forceinline=True)
+def _fetch(at: int, x: Array, out: Array) -> None:
+    prefetch(x, at)
+    prefetch(out, at)
 
 
 @register_jitable

@@ -1,8 +1,9 @@
 """Hamiltonians of one sector as a matrix-free operator, and the algebra on its vectors."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.manybody import kernels
 from chernforge.manybody.kernels import LANES
-from chernforge.manybody.sector import Sector, Table
+from chernforge.manybody.sector import Sector
+from chernforge.manybody.table import Table
 from chernforge.resources import map_threads
 from chernforge.simd import weaving_order, width
 
 # How many complex numbers of a column of V are summed in registers at once.
 _TILES = {np.complex64: (8, 16, 24, 32), np.complex128: (8, 12, 16, 20)}
-
+_CACHED_BYTES, _AHEAD = 2**21, 16
+"""Larger blocks are fetched so many entries ahead, and their algebra is shared among the threads."""
 
 _local = threading.local()
 
@@ -29,7 +32,7 @@ class Tables:
     kept: Sequence[Table] = ()
 
     def __len__(self) -> int:
-        return len(self.sector.pieces)
+        return len(self.kept or self.sector.pieces)
 
     def __getitem__(self, piece: int) -> Table:
         return self.kept[piece] if self.kept else self.sector.table(piece)
@@ -49,10 +52,13 @@ class Operator:
         self._real = np.finfo(dtype).dtype
         self._size = -(-self.dimension * self.lanes // LANES) * kernels.STRIDE
         self.block_bytes = self._size * self._real.itemsize
-        self._amplitudes = tables.sector.amplitudes.astype(self._real)
-        self._matrices, self._tile = self._lay_out(matrices)
+        self._amplitudes = tables.sector.amplitudes.astype(self._real).ravel()
+        self._matrices, self._widths = self._lay_out(matrices)
         # Rows of different tables scatter to the same places, so each further thread needs its own output.
         self._outputs = [self.zeros() for _ in range(min(threads, len(tables)) - 1)]
+        shares = max(1, min(threads, self.block_bytes // _CACHED_BYTES))
+        edges = [self._size // kernels.STRIDE * n // shares * kernels.STRIDE for n in range(shares + 1)]
+        self._slices = [slice(*ends) for ends in pairwise(edges)]
 
     def zeros(self) -> Array:
         return aligned_zeros(self._size, self._real)
@@ -74,29 +80,31 @@ class Operator:
 
     def dot(self, x: Array, y: Array) -> Array:
         """Re <x|y> for each lane."""
-        return kernels.dot(x, y, self.lanes)
+        return sum(self._by_slices(lambda at: kernels.dot(x[at], y[at], self.lanes)))
 
     def combine(self, out: Array, a: Array, x: Array, b: Array, y: Array) -> None:
         """out = a x + b y, with real a and b for each lane."""
-        kernels.combine(out, a, x, b, y)
+        self._by_slices(lambda at: kernels.combine(out[at], a, x[at], b, y[at]))
 
     def apply(self, x: Array, out: Array) -> None:
         """out += H x."""
         outputs = [out, *self._outputs]
+        kernel: Any = kernels.apply_one if self.lanes == 1 else kernels.apply_lanes
 
         def work(thread: int) -> None:
             # A fixed share keeps the rounding the same each time, which a repeated recurrence relies on.
             for piece in range(thread, len(self.tables), len(outputs)):
-                arguments = (*self.tables[piece], self._amplitudes, self._matrices, x, outputs[thread])
-                if self.lanes == 1:
-                    kernels.apply_one(*arguments, self._tile)
-                else:
-                    kernels.apply_lanes(*arguments)
+                kernel(
+                    *self.tables[piece], self._amplitudes, self._matrices, x, outputs[thread], *self._widths
+                )
+
+        def collect(at: slice) -> None:
+            for output in self._outputs:
+                out[at] += output[at]
+                output[at] = 0
 
         map_threads(work, range(len(outputs)), len(outputs))
-        for output in self._outputs:
-            out += output
-            output.fill(0)
+        self._by_slices(collect)
 
     def times(self, vector: Array) -> Array:
         """H times one complex vector, for an operator of one lane."""
@@ -105,24 +113,33 @@ class Operator:
         self.apply(x, out)
         return self.get(out, 0)
 
+    def _by_slices(self, work: Callable[[slice], Any]) -> list[Any]:
+        return map_threads(work, self._slices, len(self._slices))
+
     def _lane(self, block: Array, lane: int) -> Array:
         return block.reshape(-1, 2, self.lanes)[: self.dimension, :, lane]
 
-    def _lay_out(self, matrices: Sequence[Array]) -> tuple[Array, tuple[int, ...]]:
+    def _lay_out(self, matrices: Sequence[Array]) -> tuple[Array, tuple[tuple[int, ...], ...]]:
+        """The matrices as the kernel takes them, and its further arguments."""
         blocks, pairs, _ = matrices[0].shape
-        if self.lanes == 1:
-            tile = min(_TILES[self.dtype], key=lambda tile: -(-pairs // tile) * (tile + 2))
-            tiles = -(-pairs // tile)
-            padded = np.pad(matrices[0], [(0, 0), (0, tiles * tile - pairs), (0, 0)])
-            tiled = padded.reshape(blocks, tiles, tile, pairs).transpose(0, 1, 3, 2)
-            tiled = tiled[..., weaving_order(tile, 8 * self._real.itemsize)]
-            columns = aligned_zeros((blocks, tiles, pairs, 2, tile), self._real)
-            columns[..., 0, :], columns[..., 1, :] = tiled.real, tiled.imag
-            return columns, width(tile)
-        lanes = aligned_zeros((blocks, pairs, pairs, 2, LANES), self._real)
-        for lane, matrix in enumerate(matrices):
-            lanes[..., 0, lane], lanes[..., 1, lane] = matrix.real, matrix.imag
-        return lanes, ()
+        if self.lanes > 1:
+            return self._with_amplitudes(np.stack(matrices, axis=-1), LANES), ()
+        tile = min(_TILES[self.dtype], key=lambda tile: -(-pairs // tile) * (tile + 2))
+        tiles = -(-pairs // tile)
+        padded = np.pad(matrices[0], [(0, 0), (0, tiles * tile - pairs), (0, 0)])
+        tiled = padded.reshape(blocks, tiles, tile, pairs).mT[
+            ..., weaving_order(tile, 8 * self._real.itemsize)
+        ]
+        ahead = _AHEAD if self.block_bytes > _CACHED_BYTES else 0
+        return self._with_amplitudes(tiled, tile), (width(tile), width(tiles), width(ahead))
+
+    def _with_amplitudes(self, columns: Array, size: int) -> Array:
+        """Complex (..., pairs, at most `size`) as real (..., pairs, weight codes, re | im, size)."""
+        amplitudes = self.tables.sector.amplitudes
+        scaled = aligned_zeros((*columns.shape[:-2], *amplitudes.shape, 2, size), self._real)
+        for n, part in enumerate((columns.real, columns.imag)):
+            np.multiply(part[..., None, :], amplitudes[..., None], out=scaled[..., n, : columns.shape[-1]])
+        return scaled
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: Any) -> Array:

@@ -10,6 +10,7 @@ from chernforge.manybody.hamiltonian import Hamiltonian
 from chernforge.manybody.levels import Levels
 from chernforge.manybody.operator import Tables
 from chernforge.manybody.sector import Sector
+from chernforge.manybody.table import index_of, pair_of, term_of
 from chernforge.manybody.workspace import Budget, operator_for
 
 _INDEPENDENT = 1e-2
@@ -54,14 +55,16 @@ def _elements(sector: Sector) -> coo_array:
     (blocks, width), size = sector.space.pairs.first.shape, sector.dimension
     parts = [(np.empty(0), np.empty(0, dtype=int), np.empty(0, dtype=int))]
     for groups, entries in sector.tables():
-        groups = groups[groups[:, 1:].all(axis=1)]
         ends = np.cumsum(groups[:, 1] * groups[:, 2])
         for (block, length, rows), end in zip(groups, ends, strict=True):
-            left = entries[end - length * rows : end].reshape(rows, length, 1)
-            right = left.transpose(0, 2, 1)
-            values = sector.amplitudes[left["amplitude"]] * sector.amplitudes[right["amplitude"]]
-            targets = left["index"].astype(int) * size + right["index"]
-            sources = (block * width + left["pair"].astype(int)) * width + right["pair"]
+            part = entries[end - length * rows : end].reshape(rows, length, 1)
+            amplitude, state, pair = (
+                sector.amplitudes.flat[term_of(part).astype(int)],
+                index_of(part).astype(int),
+                pair_of(part).astype(int),
+            )
+            values, targets = amplitude * amplitude.mT, state * size + state.mT
+            sources = (block * width + pair) * width + pair.mT
             parts.append((values.ravel(), targets.ravel(), sources.ravel()))
     values, targets, sources = map(np.concatenate, zip(*parts, strict=True))
     return coo_array((values, (targets, sources)), shape=(size**2, blocks * width**2))

@@ -6,17 +6,19 @@ from functools import lru_cache
 from math import ceil
 from typing import Any
 
+import numpy as np
+
 from chernforge.arrays import Array
 from chernforge.errors import InputError
 from chernforge.files import Files
 from chernforge.manybody.basis import MOST_CONFIGURATIONS
 from chernforge.manybody.kernels import LANES
 from chernforge.manybody.operator import Operator, Tables
-from chernforge.manybody.sector import Sector, Table, table_bytes
+from chernforge.manybody.sector import Sector, table_bytes, weight_codes
 from chernforge.manybody.space import Space
+from chernforge.manybody.table import MOST_PAIRS, MOST_STATES, MOST_TERMS, Table
 from chernforge.resources import available_memory, map_threads, require_memory
 
-LARGEST_DIMENSION = 2**32
 LARGE_DIMENSION = 200_000
 """Sectors beyond this are solved one Hamiltonian at a time, and sparingly."""
 _MOST_STORED_BYTES = 2 * 10**9
@@ -56,7 +58,11 @@ def check_size(space: Space, levels: int) -> None:
     dimension = space.states() // space.cluster.sites
     job = f"a sector of about {dimension:.3g} states"
     require_memory(least_bytes(space, min(levels, max(dimension, 1))), job)
-    if dimension >= LARGEST_DIMENSION or _configurations(space) >= MOST_CONFIGURATIONS:
+    if (
+        dimension >= 0.99 * MOST_STATES
+        or _configurations(space) >= MOST_CONFIGURATIONS
+        or space.pairs.first.shape[1] > min(MOST_PAIRS, MOST_TERMS // weight_codes(space))
+    ):
         raise InputError(f"{job} in {space.orbitals} orbitals is beyond the limit of the state tables")
 
 
@@ -166,11 +172,13 @@ def shared_tables(space: Space) -> dict[int, Tables]:
 
 
 def _build(sector: Sector, threads: int) -> Tables:
-    def trimmed(piece: int) -> Table:
-        groups, entries = sector.table(piece)
-        return Table(groups[groups[:, 1:].all(axis=1)], entries.copy())
+    """Small pieces are joined, since a call to a kernel for each would cost more than they gain."""
+    pieces, size = range(len(sector.pieces)), 1 if sector.dimension > LARGE_DIMENSION else 8
 
-    return Tables(sector, map_threads(trimmed, range(len(sector.pieces)), threads))
+    def joined(start: int) -> Table:
+        return Table(*map(np.concatenate, zip(*map(sector.table, pieces[start : start + size]), strict=True)))
+
+    return Tables(sector, map_threads(joined, pieces[::size], threads))
 
 
 def _configurations(space: Space) -> int:
