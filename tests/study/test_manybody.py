@@ -9,6 +9,7 @@ from chernforge.label.manybody import ManyBodySettings, diagonalize
 from chernforge.manybody import workspace
 from chernforge.report import plots
 from chernforge.store.load import load
+from chernforge.study import filling
 from chernforge.study.file import read_study
 from chernforge.study.run import run
 
@@ -88,3 +89,20 @@ def test_the_spectra_mark_the_ground_states_and_the_counted_levels():
 def test_the_stored_settings_can_be_read_again(interaction):
     study = read_study(line(2, interaction=interaction, hartree_fock={"above": 1}, twist="0,1/2"))
     assert ManyBodySettings.parse(study.tables()["manybody"]) == study.manybody
+
+
+@pytest.mark.usefixtures("no_report")
+def test_many_small_samples_go_to_processes_and_get_the_labels_of_one_thread(tmp_path, monkeypatch):
+    started = []
+
+    def recorded(count, real=filling.process_workers):
+        started.append(count)
+        return real(count)
+
+    monkeypatch.setattr(filling, "LABELS_PER_PROCESS", 10)
+    monkeypatch.setattr(filling, "process_workers", recorded)
+    run(line(24), tmp_path / "one", threads=1)
+    run(line(24), tmp_path / "two", threads=2)
+    one, two = load(tmp_path / "one"), load(tmp_path / "two")
+    assert started == [2] and (one.phase == two.phase).all()
+    np.testing.assert_allclose(one.gap, two.gap, atol=1e-6)

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from chernforge.arrays import Coded, Columns, Samples, sample_count
 from chernforge.bands.projected import ProjectedBand
 from chernforge.cuda import require_device
-from chernforge.errors import InputError
+from chernforge.errors import InputError, ShortOfMemory
 from chernforge.label.band import labelled_band, projector
 from chernforge.label.diagonalization import Diagonalization, diagonalize
 from chernforge.label.manybody_settings import ManyBodySettings, check_manybody, space_of
@@ -131,6 +131,8 @@ def _prepare(make: Maker, space: Space) -> Case | str:
         band, chern, project = make()
         spectrum = _spectrum(band, space, precise=False)
         return Case(spectrum, band, None if chern is None else int(chern), project=project)
+    except ShortOfMemory:
+        raise
     except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
         return str(error)
 

@@ -85,7 +85,7 @@ def demand_on(levels: Levels, ceiling: float, expected: int) -> Demand | None:
         return None
     sighted = int((levels.estimates + levels.tie <= ceiling).sum())
     if levels.floor >= ceiling - levels.tie and not sighted:
-        doubtful = levels.errors[levels.energies <= ceiling] > levels.tie
+        doubtful = levels.errors[levels.energies <= ceiling] > max(levels.tie, levels.hamiltonian.accuracy)
         if levels.precise or not doubtful.any():
             return None
         levels.forget()

@@ -104,7 +104,8 @@ class Operator:
                 output[at] = 0
 
         map_threads(work, range(len(outputs)), len(outputs))
-        self._by_slices(collect)
+        if self._outputs:
+            self._by_slices(collect)
 
     def times(self, vector: Array) -> Array:
         """H times one complex vector, for an operator of one lane."""

@@ -63,6 +63,7 @@ class Spectrum:
         found = (
             Level(energy, k, rank, error + self.hamiltonian.accuracy)
             for k, levels in enumerate(self.sectors)
+            if len(levels.energies)
             for rank, (energy, error) in enumerate(
                 zip(levels.energies[:count].tolist(), levels.errors.tolist(), strict=False)
             )

@@ -4,19 +4,24 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chernforge.arrays import Array, Samples
 from chernforge.files import Files
 from chernforge.models.tight_binding import TightBinding
 from chernforge.progress import Progress
+from chernforge.resources import available_memory
 from chernforge.store import chunk
 from chernforge.store.folder import provenance
 from chernforge.store.results import MANYBODY, PARAMETER, SAMPLES, Results, as_array, part_name
 from chernforge.study import labelling
 from chernforge.study.definition import Study
-from chernforge.study.workers import Workers
+from chernforge.study.workers import Workers, process_workers
+
+if TYPE_CHECKING:
+    from chernforge.manybody.space import Space
 
 Numbers = range | Array
 
@@ -26,6 +31,7 @@ GROWTH = 256
 LARGEST_CHUNK = 1 << 17
 LARGEST_CHUNK_BYTES = 32_000_000
 BYTES_PER_DIAGONALIZATION = 2000
+STATES_PER_THREAD, LABELS_PER_PROCESS, PROCESS_BYTES = 4000, 128, 6 * 10**8
 
 
 @dataclass(frozen=True)
@@ -127,14 +133,27 @@ def _many_body(
     assert job.study.manybody is not None
     space = space_of(job.study.model, job.study.manybody).smaller_picture()
     batch = batch_size(space, threads, job.device) if workers.is_local else batch_size(space, 1)
-    if workers.is_local and (batch <= LANES or sum(map(len, missing)) <= LANES * threads):
+    count = sum(map(len, missing))
+    if workers.is_local and (batch <= LANES or count <= LANES * threads):
         # Memory is short or the samples are few, so the labeller shares out the threads itself.
         for numbers in _cut(missing, lambda left: batch * threads if batch > 1 else 1):
             yield job.many_body(numbers, results.read([], None, numbers).samples, threads)
-    else:
-        pieces = _cut(missing, lambda left: batch if left > LANES * workers.slots() else min(batch, LANES))
+        return
+    apart = workers.is_local and job.device == "cpu" and _needs_processes(space, count, threads)
+    with process_workers(threads) if apart else nullcontext(workers) as used:
+        pieces = _cut(missing, lambda left: batch if left > LANES * used.slots() else min(batch, LANES))
         calls = ((job.many_body, numbers, results.read([], None, numbers).samples, 1) for numbers in pieces)
-        yield from _as_completed(workers, calls)
+        yield from _as_completed(used, calls)
+
+
+def _needs_processes(space: "Space", count: int, threads: int) -> bool:
+    """Whether threads would wait for Python's lock, and the work repays starting a process for each."""
+    return (
+        threads > 1
+        and space.states() / space.cluster.sites < STATES_PER_THREAD * threads
+        and count >= LABELS_PER_PROCESS * threads
+        and threads * PROCESS_BYTES < available_memory() / 2
+    )
 
 
 def _cut(stretches: Sequence[Numbers], size: Callable[[int], int]) -> Iterator[Numbers]:
