@@ -20,6 +20,7 @@ BASELINE = "closed-form NumPy, 24x24"
 MODELS = {
     "Haldane": {"name": "haldane", "set": {"m": 1.05}},
     "honeycomb, 19 features": {"lattice": "honeycomb", "shells": 2},
+    "honeycomb, four shells": {"lattice": "honeycomb", "shells": 4},
     "checkerboard": {"name": "checkerboard", "set": {"m": 1.0}},
 }
 
@@ -87,7 +88,7 @@ def rows(peers: Peers) -> list[Row]:
     table = []
     for name, model in MODELS.items():
         (ours, with_report), theirs = per_sample(model, 1), baseline(model)
-        table.append(Row(f"one of 10^6 two-band labels through `run`: {name}", ours, BASELINE, theirs, 5))
+        table.append(Row(f"one of 10^6 two-band labels through `run`: {name}", ours, BASELINE, theirs, 12))
         if "features" in name:
             table.append(Row("the same, with its report", with_report, BASELINE, theirs, 5))
             if available_cores() > 1:

@@ -3,12 +3,14 @@ import pytest
 from scipy.linalg import block_diag
 from twins.berry import NEAR, OBLIQUE, fukui, hoppings_of, in_basis, model_of, random_hoppings, random_unitary
 
-from chernforge.bands.invariants.chern import chern_numbers
+from chernforge.bands.invariants.chern import _below_cut, chern_numbers
 from chernforge.bands.invariants.harmonics import family_of
 from chernforge.bands.invariants.outcomes import Outcome
+from chernforge.bands.invariants.two_band.degree import degrees
 from chernforge.errors import InputError
 from chernforge.formats.open import model
 from chernforge.label.topology import TopologySettings, label_topology, topology
+from chernforge.models.generate import generate
 
 BOUNDARY = 3 * np.sqrt(3) * 0.2
 SX, SY, SZ = np.array([[0, 1], [1, 0]]), np.array([[0, -1j], [1j, 0]]), np.diag([1, -1])
@@ -86,6 +88,20 @@ def test_long_hoppings_multiply_the_chern_number(first, second):
     unit = fukui(model_of(square(1)), [0], 24)[0]
     assert abs(unit) == 1
     assert verdict(model_of(square(1, first, second))) == (unit * first * second, "certified")
+
+
+@pytest.mark.parametrize("kind", ["whole numbers", "nearly planar", "tiny"])
+def test_the_two_band_proof_agrees_with_the_general_one(kind):
+    """Whole numbers put ties on the mesh, and a nearly planar d is stretched the most."""
+    family, generator = family_of(generate("honeycomb", 4)), np.random.default_rng(1)
+    parts = generator.normal(size=(203, family.terms, 2))
+    parts = {"whole numbers": parts.round(), "nearly planar": parts * [1, 0.01], "tiny": parts * 1e-200}[kind]
+    degree, proved, _ = degrees(family, parts @ [1, 1j])
+    expected, outcome = _below_cut(family, parts @ [1, 1j], 1, 20_000)
+    known = outcome == Outcome.PROVED
+    assert known.mean() > 0.9 and expected[known].any()
+    assert proved[known].all() and not proved[outcome == Outcome.TOUCHING].any()
+    assert np.array_equal(degree[known], expected[known])
 
 
 def test_two_haldane_copies_split_by_little():

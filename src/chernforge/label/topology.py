@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from chernforge.arrays import Array, Coded, Columns, Samples, sample_count
+from chernforge.arrays import Array, Coded, Columns, Samples, sample_count, take_samples
 from chernforge.bands.continuum_topology import continuum_topology
 from chernforge.bands.invariants.chern import chern_numbers
 from chernforge.bands.invariants.gaps import GAP_NAMES, SIGN_ONLY, band_gaps
@@ -29,6 +29,8 @@ SAMPLE_BUDGET = 20_000
 """The patches of the zone that one sample of a study may take."""
 SINGLE_BUDGET = 30_000_000
 """Over the square of the orbitals, the patches that a single model may take."""
+COEFFICIENTS_AT_ONCE = 2**18
+"""So many stay in the processor's cache, and take no fresh memory."""
 
 _REASONS = tuple(reason for _, reason in VERDICTS.values())
 _STATUS_CODES = np.array([STATUSES.index(status) for status, _ in VERDICTS.values()], dtype=np.int8)
@@ -124,20 +126,11 @@ def label_topology(
     require_device(device)
     if not isinstance(model, TightBinding):
         return _label_one_by_one(model, samples, settings)
-    family, bands, coefficients, finite = _prepare(model, samples, settings)
-    columns: Columns = {}
-    if settings.z2:
-        index, cause, _ = z2_invariants(family, coefficients, len(bands), SAMPLE_BUDGET)
-        # Bands that have a Z2 invariant have no Chern number but 0.
-        chern, outcome, left = np.zeros_like(index), np.zeros_like(cause), cause != Outcome.PROVED
-        chern[left], outcome[left] = chern_numbers(family, coefficients[left], bands, SAMPLE_BUDGET)
-        outcome[~finite] = Outcome.NOT_FINITE
-        cause = _why_no_z2(cause, outcome)
-        columns["z2"] = _where_proved(index, cause)
-    else:
-        chern, outcome = chern_numbers(family, coefficients, bands, SAMPLE_BUDGET, device)
-        outcome[~finite] = Outcome.NOT_FINITE
-        cause = outcome
+    step = max(1, COEFFICIENTS_AT_ONCE // max(len(model.hoppings.values), 1))
+    parts = (slice(start, start + step) for start in range(0, max(sample_count(samples), 1), step))
+    found = (_invariants(model, take_samples(samples, part), settings, device) for part in parts)
+    chern, outcome, index, cause = map(np.concatenate, zip(*found, strict=True))
+    columns: Columns = {"z2": _where_proved(index, cause)} if settings.z2 else {}
     columns["chern"] = _where_proved(chern, outcome)
     columns["status"], columns["reason"] = Coded(_STATUS_CODES[outcome], STATUSES), Coded(cause, _REASONS)
     return columns | (label_gaps(model, samples, settings) if settings.gaps else {})
@@ -159,6 +152,23 @@ def label_insulators(model: Model, samples: Samples, settings: TopologySettings)
         return np.asarray(label_gaps(model, samples, settings)["indirect_gap"]) > 0
     family, bands, coefficients, finite = _prepare(model, samples, settings)
     return finite & (band_gaps(family, coefficients, bands, (np.inf, SIGN_ONLY, np.inf))[:, 1] > 0)
+
+
+def _invariants(
+    model: Model, samples: Samples, settings: TopologySettings, device: str
+) -> tuple[Array, Array, Array, Array]:
+    """The Chern numbers with their outcomes, and then Z2 with its own, or else the first two again."""
+    family, bands, coefficients, finite = _prepare(model, samples, settings)
+    if not settings.z2:
+        chern, outcome = chern_numbers(family, coefficients, bands, SAMPLE_BUDGET, device)
+        outcome[~finite] = Outcome.NOT_FINITE
+        return chern, outcome, chern, outcome
+    index, cause, _ = z2_invariants(family, coefficients, len(bands), SAMPLE_BUDGET)
+    # Bands that have a Z2 invariant have no Chern number but 0.
+    chern, outcome, left = np.zeros_like(index), np.zeros_like(cause), cause != Outcome.PROVED
+    chern[left], outcome[left] = chern_numbers(family, coefficients[left], bands, SAMPLE_BUDGET)
+    outcome[~finite] = Outcome.NOT_FINITE
+    return chern, outcome, index, _why_no_z2(cause, outcome)
 
 
 def _prepare(

@@ -1,6 +1,9 @@
 """Random numbers that depend only on a seed, the name of a stream and a position in it."""
 
+import math
+
 import numpy as np
+from numba import njit
 
 from chernforge.arrays import Array
 
@@ -27,13 +30,16 @@ def unit_disc(seed: int, stream: str, start: int, stop: int) -> Array:
     points = np.empty(stop - start, dtype=complex)
     for first in range(0, len(points), _CACHED):
         piece = points[first : first + _CACHED]
-        words = bits.random_raw(len(piece)).view(np.int64)
-        coarse, fine = _COARSE.take(words & _STEPS - 1), _FINE.take(words >> 12 & _STEPS - 1)
-        modulus = np.sqrt((words >> 24) * 2.0**-40 + 0.5)
-        # In real arithmetic, which is rounded alike for every length of array and on every processor.
-        piece.real = modulus * (coarse.real * fine.real - coarse.imag * fine.imag)
-        piece.imag = modulus * (coarse.real * fine.imag + coarse.imag * fine.real)
+        _fill_disc(bits.random_raw(len(piece)).view(np.int64), _COARSE, _FINE, piece)
     return points
+
+
+@njit(cache=True, nogil=True)
+def _fill_disc(words: Array, coarse: Array, fine: Array, points: Array) -> None:
+    for n in range(len(words)):
+        phase = coarse[words[n] & _STEPS - 1] * fine[words[n] >> 12 & _STEPS - 1]
+        modulus = math.sqrt((words[n] >> 24) * 2.0**-40 + 0.5)
+        points[n] = complex(modulus * phase.real, modulus * phase.imag)
 
 
 def unit_ball(seed: int, stream: str, start: int, stop: int, is_complex: bool) -> Array:

@@ -1,6 +1,5 @@
 """Settling and quartering the cells of the two-band proof, on the CPU and on a card alike."""
 
-import math
 from functools import lru_cache
 
 import numpy as np
@@ -11,6 +10,8 @@ from chernforge.bands.invariants.two_band.points import Point, Quad, cross, cros
 
 FINEST = 4096
 """Corners lie on a mesh of this many steps a side. Samples that need more go on to the general proof."""
+DEEPEST_STACK = 3 * FINEST.bit_length()
+"""Depth first, each halving leaves at most three cells waiting."""
 ROUNDING = 1e-12
 SPOILT = 2**40
 """Added to one count when rounding hides which ray a sliver meets, so that the two disagree."""
@@ -67,23 +68,6 @@ def _sliver(a: Point, b: Point, middle: Point, tally: Tally) -> Tally:
     if volume**2 < ROUNDING**2 * dot(a, a) * dot(b, b) * dot(middle, middle):
         return north + SPOILT, south, top
     return (north + turns, south, top) if volume * turns > 0 else (north, south + turns, top)
-
-
-@portable_fast
-def normalise(series: Array, sample: int, cells: Array, width: int, height: int, terms: Array) -> float:
-    """Fill `terms` at unit scale; return a first cell's interpolation error, sum_i h_i^2 max|d_ii| / 8."""
-    norm = 1e-300
-    for n in range(series.shape[1]):
-        norm += abs(series[sample, n])
-    scale, error = 1 / norm, 0.0
-    for r in range(len(cells)):
-        for n in range(6):
-            terms[r, n] = series[sample, 6 * r + n] * scale
-        a, b = (terms[r, 0], terms[r, 1], terms[r, 2]), (terms[r, 3], terms[r, 4], terms[r, 5])
-        mean, half = (dot(a, a) + dot(b, b)) / 2, (dot(a, a) - dot(b, b)) / 2
-        amplitude = math.sqrt(mean + math.sqrt(half**2 + dot(a, b) ** 2))
-        error += amplitude * ((cells[r, 0] * width) ** 2 + (cells[r, 1] * height) ** 2)
-    return error * (2 * np.pi / FINEST) ** 2 / 8
 
 
 @portable

@@ -9,50 +9,53 @@ from numba import cuda
 
 from chernforge.arrays import Array
 from chernforge.bands.invariants.harmonics import Family
+from chernforge.bands.invariants.lanes import LANES
 from chernforge.bands.invariants.two_band import degree
 from chernforge.bands.invariants.two_band.cells import (
+    DEEPEST_STACK,
     FINEST,
     Stack,
     d_at,
-    normalise,
     quarter,
     settle,
     unit_circle,
 )
+from chernforge.bands.invariants.two_band.first_mesh import SINGLE_ROUNDING, first_shape
+from chernforge.bands.invariants.two_band.series import series_of
 from chernforge.cuda_runtime import arrays, launch, to_card, to_host
 
 MOST_SPLITS = degree.MOST_SPLITS // 4
-ROUNDING = 3 * degree.SINGLE_ROUNDING
-STACK = 3 * FINEST.bit_length()
-"""Depth first, each halving leaves at most three cells waiting."""
+ROUNDING = 3 * SINGLE_ROUNDING
 BLOCK = 2**23
 
 
 def degrees_on_card(family: Family, coefficients: Array) -> tuple[Array, Array]:
     """The degree of d for each sample, and whether it is proved."""
     count, step = len(coefficients), max(1, BLOCK // (family.entries + family.terms))
-    columns, rows = degree.first_shape(family)
+    columns, rows = first_shape(family)
     mesh = to_card(family.cells, np.int64), to_card(unit_circle()), FINEST // columns, FINEST // rows
-    found = np.empty((count, 2), np.int64)
+    found, by_term = np.empty((count, 2), np.int64), np.ascontiguousarray(coefficients.T)
     for start in range(0, count, step):
-        series = to_card(degree.series_of(family, coefficients[start : start + step]))
-        terms = arrays().zeros((len(family.cells), 6, len(series)))
-        results = arrays().zeros((len(series), 2), np.int64)
-        launch(prove_degrees, len(series), series, *mesh, terms, results)
+        samples = range(count)[start : start + step]
+        series, error = map(to_card, series_of(family, by_term, samples))
+        results = arrays().zeros((len(samples), 2), np.int64)
+        launch(prove_degrees, len(samples), series, error, *mesh, results)
         found[start : start + step] = to_host(results)
     return found[:, 0], found[:, 1] == 1
 
 
 @cuda.jit(cache=True)
 def prove_degrees(
-    series: Array, cells: Array, circle: Array, width: int, height: int, terms: Array, results: Array
+    series: Array, error: Array, cells: Array, circle: Array, width: int, height: int, results: Array
 ) -> None:
-    """Fill `results` with rows (degree, proved). `terms` is scratch, with the samples last."""
-    stack = cuda.local.array((STACK, 4, 3), np.float64), cuda.local.array((STACK, 3), np.int64)
-    for sample in range(cuda.grid(1), len(series), cuda.gridsize(1)):
-        own = terms[:, :, sample]
-        error = normalise(series, sample, cells, width, height, own)
-        results[sample, 0], results[sample, 1] = _degree(own, cells, circle, width, height, error, stack)
+    """Fill `results` with rows (degree, proved)."""
+    stack = (
+        cuda.local.array((DEEPEST_STACK, 4, 3), np.float64),
+        cuda.local.array((DEEPEST_STACK, 3), np.int64),
+    )
+    for sample in range(cuda.grid(1), len(results), cuda.gridsize(1)):
+        terms, own = series[sample // LANES, :, :, sample % LANES], error[sample // LANES, sample % LANES]
+        results[sample, 0], results[sample, 1] = _degree(terms, cells, circle, width, height, own, stack)
 
 
 @cuda.jit(device=True)

@@ -5,121 +5,116 @@ error of bilinear interpolation, for then d stays on that side throughout. Other
 settled cells, with a sliver triangle for each bisected edge, form a closed surface of the same degree as d.
 """
 
-from functools import lru_cache
-
 import numpy as np
 from numba import njit
 
 from chernforge.arrays import Array
 from chernforge.bands.invariants.compiled import inline
-from chernforge.bands.invariants.harmonics import TO_PAULI, Family
+from chernforge.bands.invariants.harmonics import Family
+from chernforge.bands.invariants.lanes import LANES
 from chernforge.bands.invariants.two_band.cells import (
+    DEEPEST_STACK,
     FINEST,
     ROUNDING,
-    normalise,
+    Stack,
+    Tally,
     quarter,
     settle,
     unit_circle,
 )
-from chernforge.bands.invariants.two_band.first_mesh import busy_cells, fill_mesh, mesh_waves
+from chernforge.bands.invariants.two_band.first_mesh import (
+    SINGLE_ROUNDING,
+    Mesh,
+    Waves,
+    empty_mesh,
+    fill_mesh,
+    mesh_waves,
+    settle_mesh,
+)
 from chernforge.bands.invariants.two_band.points import Point
+from chernforge.bands.invariants.two_band.series import series_of
 
 MOST_SPLITS = 3000
-SINGLE_ROUNDING = 2e-7
-"""For each harmonic, a bound on the rounding of the first mesh, which is held in single precision."""
-CANCELLED = 1e-6
-BLOCK = 2**16
+BLOCK = 2**13
+"""How many harmonics, of all samples together, are held at once."""
 
 
 def degrees(family: Family, coefficients: Array) -> tuple[Array, Array, Array]:
     """The degree of d for each sample, whether it is proved, and if not where the proof got stuck."""
-    waves, shape = _tables(family)[1], first_shape(family)
-    count, step = len(coefficients), max(1, BLOCK // (family.entries + family.terms))
+    count, step = len(coefficients), LANES * max(1, BLOCK // (LANES * len(family.cells)))
     degree, proved, stuck = np.empty(count, np.int64), np.empty(count, np.bool_), np.zeros((count, 2))
+    columns, mesh = np.ascontiguousarray(coefficients.T), empty_mesh(family)
+    most = mesh.settled[..., 0].size + DEEPEST_STACK
+    stack = np.empty((most, 4, 3)), np.empty((most, 3), np.int64)
+    tables = family.cells, mesh_waves(family), unit_circle()
     for start in range(0, count, step):
         part = slice(start, start + step)
-        series = series_of(family, coefficients[part])
-        _prove(series, family.cells, waves, shape, unit_circle(), degree[part], proved[part], stuck[part])
+        series, error = series_of(family, columns, range(count)[part])
+        _prove(series, error, *tables, mesh, stack, degree[part], proved[part], stuck[part])
     return degree, proved, stuck / FINEST
 
 
-def series_of(family: Family, coefficients: Array) -> Array:
-    """The cosine and sine terms of d, (samples, 6 cells).
-
-    Where they are what is left of a cancellation they are zero, which leaves the sample to the general proof.
-    """
-    to_series, block = _tables(family)[0], np.ascontiguousarray(coefficients)
-    series = _series(family, block) if to_series is None else block.view(float) @ to_series
-    weights = np.bincount(family.term, np.abs(family.weight), family.terms).repeat(2)
-    series[np.abs(series) @ np.ones(series.shape[1]) < CANCELLED * (np.abs(block.view(float)) @ weights)] = 0
-    return series
-
-
-def first_shape(family: Family) -> tuple[int, int]:
-    """The columns and rows of the first mesh."""
-    columns, rows = (2 ** round(np.log2(np.clip(14 * reach, 4, 64))) for reach in family.reach)
-    return columns, rows
-
-
-def _series(family: Family, coefficients: Array) -> Array:
-    pauli = (family.matrices(coefficients).view(float).reshape(-1, 8) @ TO_PAULI).reshape(-1, 4)
-    # Seen along a generic ray, the symmetry of a model puts no crossing on an edge.
-    rotation = np.linalg.qr(np.sin(np.arange(1, 10) ** 2).reshape(3, 3)).Q
-    d = pauli[:, 1:] @ rotation * np.linalg.det(rotation)
-    return d.reshape(len(coefficients), 6 * len(family.cells))
-
-
-@lru_cache(maxsize=8)
-def _tables(family: Family) -> tuple[Array | None, Array]:
-    """`_series` as a real matrix, if that is small, and the waves of the first mesh."""
-    is_small = family.terms * (family.entries + family.terms) <= BLOCK
-    to_series = _series(family, np.eye(2 * family.terms).view(complex)) if is_small else None
-    return to_series, mesh_waves(family.cells, *first_shape(family))
-
-
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, _nrt=False)
 def _prove(
     series: Array,
+    error: Array,
     cells: Array,
-    waves: Array,
-    shape: tuple[int, int],
+    waves: Waves,
     circle: Array,
+    mesh: Mesh,
+    stack: Stack,
     degree: Array,
     proved: Array,
     stuck: Array,
 ) -> None:
-    (columns, rows), points = shape, waves.shape[2]
-    width, height = FINEST // columns, FINEST // rows
-    terms, rounded = np.empty((len(cells), 6)), np.empty((len(cells), 6), np.float32)
-    mesh, score = np.empty((3, points), np.float32), np.empty(points, np.float32)
-    busy, coarse = np.empty(points, np.int64), SINGLE_ROUNDING * (len(cells) + 8)
-    stack = np.empty((points + 64, 4, 3)), np.empty((points + 64, 3), np.int64)
-    for sample in range(len(series)):
-        error = normalise(series, sample, cells, width, height, terms)
-        for r, n in np.ndindex(terms.shape):
-            rounded[r, n] = terms[r, n]
-        fill_mesh(rounded, waves, mesh)
-        tally = (0, 0, 0)
-        for cell in range(busy_cells(mesh, columns, rows, error + 2 * coarse, score, busy)):
-            p, q = busy[cell], busy[cell] + columns + 1
-            row, column = divmod(p, columns + 1)
-            quad = (_at(mesh, p), _at(mesh, p + 1), _at(mesh, q), _at(mesh, q + 1))
-            tally = settle(quad, error + coarse, (column * width, row * height, 0), stack, tally)
+    width, height = FINEST // len(waves.along), FINEST // len(waves.across)
+    coarse, places = SINGLE_ROUNDING * (len(cells) + 8), stack[1]
+    for sample in range(len(degree)):
+        group, lane = sample // LANES, sample % LANES
+        if lane == 0:
+            _round(series, error, group, 2 * coarse, mesh)
+            fill_mesh(mesh, waves)
+            settle_mesh(mesh)
+        terms, first_error = series[group, :, :, lane], error[group, lane]
+        tally = _settle_rest(mesh, lane, width, height, first_error + coarse, stack)
         for _ in range(MOST_SPLITS):
             if tally[2] == 0:
                 break
-            x, y, depth = stack[1][tally[2] - 1, 0], stack[1][tally[2] - 1, 1], stack[1][tally[2] - 1, 2] + 1
+            x, y, depth = places[tally[2] - 1, 0], places[tally[2] - 1, 1], places[tally[2] - 1, 2] + 1
             dx, dy = width >> depth, height >> depth
             stuck[sample, 0], stuck[sample, 1] = x + dx, y + dy
             if dx == 0 or dy == 0:
                 break
             touches_mesh = (x + 2 * dx) & (width - 1) <= 2 * dx and (y + 2 * dy) & (height - 1) <= 2 * dy
-            finer = error / (1 << 2 * depth) + (coarse if touches_mesh else ROUNDING)
+            finer = first_error / (1 << 2 * depth) + (coarse if touches_mesh else ROUNDING)
             tally = quarter(terms, cells, circle, (x, y, depth), dx, dy, finer, stack, tally)
         # The opposite ray must give the same degree, which it would not after a tie in rounding.
         degree[sample], proved[sample] = tally[0], tally[2] == 0 and tally[0] == -tally[1]
 
 
 @inline
-def _at(mesh: Array, point: int) -> Point:
-    return np.float64(mesh[0, point]), np.float64(mesh[1, point]), np.float64(mesh[2, point])
+def _round(series: Array, error: Array, group: int, rounding: float, mesh: Mesh) -> None:
+    for r in range(series.shape[1]):
+        for n in range(6):
+            for lane in range(LANES):
+                mesh.terms[r, n, lane] = series[group, r, n, lane]
+    for lane in range(LANES):
+        mesh.bound[lane] = error[group, lane] + rounding
+
+
+@inline
+def _settle_rest(mesh: Mesh, lane: int, width: int, height: int, error: float, stack: Stack) -> Tally:
+    """One sample's tally on the first mesh, with a second try at each cell that is still open."""
+    tally = (int(mesh.turns[0, lane]), int(mesh.turns[1, lane]), 0)
+    for y in range(len(mesh.settled)):
+        for x in range(0 if mesh.settled_rows[y, lane] else mesh.settled.shape[1]):
+            if not mesh.settled[y, x, lane]:
+                sw, se = _at(mesh.points, x, y, lane), _at(mesh.points, x + 1, y, lane)
+                nw, ne = _at(mesh.points, x, y + 1, lane), _at(mesh.points, x + 1, y + 1, lane)
+                tally = settle((sw, se, nw, ne), error, (x * width, y * height, 0), stack, tally)
+    return tally
+
+
+@inline
+def _at(d: Array, x: int, y: int, lane: int) -> Point:
+    return np.float64(d[y, x, 0, lane]), np.float64(d[y, x, 1, lane]), np.float64(d[y, x, 2, lane])

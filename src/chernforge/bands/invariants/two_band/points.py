@@ -31,5 +31,5 @@ def cross(a: Point, b: Point) -> Point:
 @portable
 def crossing(a: Point, b: Point) -> int:
     """+1 if the segment, seen from above, crosses the positive x axis anticlockwise, and -1 if clockwise."""
-    rise, turn = int(b[1] > 0) - int(a[1] > 0), a[0] * b[1] - a[1] * b[0]
+    rise, turn = int(b[1] >= 0) - int(a[1] >= 0), a[0] * b[1] - a[1] * b[0]
     return rise * (rise * turn > 0)
