@@ -30,14 +30,18 @@ def line(row: Row) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=NAMES, help=f"any of: {', '.join(NAMES)}")
+    parser.add_argument("names", nargs="*", help=f"any of: {', '.join(NAMES)}; by default all")
     parser.add_argument("--diagham", type=Path, help="an installed FCICheckerboardLatticeModel binary")
     parser.add_argument("--wannier90", type=Path, help="the hr file of 1T'-MoS2, for the Z2 benchmark")
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
+    if unknown := set(options.names).difference(NAMES):
+        parser.error(f"there is no benchmark {min(unknown)!r}; there are: {', '.join(NAMES)}")
+    if options.write and options.names:
+        parser.error("the table comes from one whole run, so --write takes no names")
     lines = [HEADER]
     print(HEADER)
-    for name in options.names:
+    for name in options.names or NAMES:
         module = import_module(name)
         with threadpool_limits(1):
             for row in module.rows(Peers(options.diagham, options.wannier90)):
