@@ -4,19 +4,23 @@ from functools import partial
 
 import numpy as np
 import pytest
+from twins.two_layers import two_layers
 
 import chernforge as cf
 from chernforge.design import climbs
 from chernforge.design.ascent import Evaluation, Guard, Record, accepted, best_of, climb
 from chernforge.design.gradients import gap_gradient
 from chernforge.design.job import Job
+from chernforge.design.manifold import manifold_of
 from chernforge.design.objectives import PhaseMerit, evaluate, shape_merit
 from chernforge.design.search import design_model, family_of
 from chernforge.design.settings import DesignSettings
 from chernforge.design.tracker import Tracker
+from chernforge.label.machine import Machine
 from chernforge.label.manybody_settings import ManyBodySettings
 from chernforge.lattice.cluster import Cluster
 from chernforge.learn.form_factors.bands import read_band
+from chernforge.manybody.workspace import share_out
 
 SMALL = {"cluster": "3x4", "particles": 4, "flat": True}
 QUICK = SMALL | {"threads": 1, "starts": 1, "steps": 10}
@@ -62,7 +66,7 @@ def test_shapes_and_restraints_have_exact_gradients(name, target):
 def test_changed_bloch_vectors_have_exact_gradients(name):
     job = job_of(cf.model(name), over="bloch", reach=1)
     family = family_of(job)
-    merit = PhaseMerit([Tracker(job, job.clusters[0], -1, None, 1)], 0.1, 0.05)
+    merit = PhaseMerit([Tracker(job, job.clusters[0], -1, None, Machine(1))], 0.1, 0.05)
     x = 0.03 * np.sin(np.arange(len(family.start)) ** 2)
     assert slope_error(partial(evaluate, family, -1, merit), x, 1e-3) < 1e-4
 
@@ -72,7 +76,7 @@ def test_following_levels_with_symmetry_agrees_with_the_proved_gap(particles):
     cluster = "1,3,-4,3"
     job = job_of(cf.model("checkerboard", phi=0.7), SMALL | {"cluster": cluster, "particles": particles})
     family = family_of(job)
-    tracker = Tracker(job, job.clusters[0], -1, family.at(family.start + 0.1), 1)
+    tracker = Tracker(job, job.clusters[0], -1, family.at(family.start + 0.1), Machine(1))
     for step in (0.0, 0.3):
         candidate = family.at(family.start + step)
         band = candidate.band(job.clusters[0])
@@ -88,7 +92,7 @@ def test_a_level_of_another_angular_momentum_is_found_once_it_has_crossed():
     model = cf.model("honeycomb", m=0.0766, t1="1+0.99j", t2="0.351j", t3="-0.517-1.007j")
     job = job_of(model, SMALL | {"cluster": "4,1,-1,5", "particles": 7})
     family, exact = family_of(job), cf.diagonalize(model, **job.manybody.given, threads=1)
-    tracker = Tracker(job, job.clusters[0], -1, family.at(family.start + 0.1), 1)
+    tracker = Tracker(job, job.clusters[0], -1, family.at(family.start + 0.1), Machine(1))
     tracker.gap(exact.band, 0.001)
     k = exact.spectrum.lowest(4)[-1].momentum
     assert k in tracker.manifold.momenta
@@ -99,7 +103,7 @@ def test_a_level_of_another_angular_momentum_is_found_once_it_has_crossed():
 
 def test_without_predicted_sectors_the_lowest_states_are_the_manifold():
     job = job_of(cf.model("checkerboard"), SMALL | {"cluster": "3x5", "particles": 5})
-    tracker = Tracker(job, job.clusters[0], -1, None, 1)
+    tracker = Tracker(job, job.clusters[0], -1, None, Machine(1))
     tracker.manifold = replace(tracker.manifold, momenta=None)
     exact = cf.diagonalize(job.model, "3x5", 5, flat=True, levels=1, threads=1)
     gap = tracker.gap(exact.band, 0.01)
@@ -170,9 +174,59 @@ def test_a_density_wave_on_request():
     assert design.checks[0].gap > design.start.checks[0].gap
 
 
+def test_a_band_with_chern_number_two_has_its_own_states():
+    keys = {"bosons": True, "interaction": {"kind": "shells", "onsite": 1}}
+    design = design_model(
+        two_layers(0.2), **QUICK | keys | {"cluster": "3x5", "particles": 5}, verify="4,1,1,4"
+    )
+    assert design.found and abs(design.chern) == 2
+    assert design.checks[0].gap > design.start.checks[0].gap
+
+
+@pytest.mark.parametrize("keys", [{"band": [0, 1], "cap": 1}, {"partner": "spin", "polarisation": 8}])
+def test_a_climb_watches_the_entanglement_gap_that_the_labeller_tests(keys):
+    manybody = {"cluster": "3x4", "particles": 8} | keys
+    job = job_of(cf.model("tmote2"), manybody)
+    exact = cf.diagonalize(job.model, **manybody, threads=1)
+    tracker = Tracker(job, job.clusters[0], -1, None, Machine(1))
+    own, _ = tracker.gap(exact.band, 1e-3).entanglement_gaps(tracker.manifold, 1)
+    assert own == pytest.approx(exact.entanglement_gap, abs=0.01)
+
+
+def test_read_rezayi_states_are_counted_by_four_particles_above_half_filling_too():
+    job = job_of(cf.model("kagome"), {"cluster": "3x5", "particles": 9}, target="read_rezayi")
+    manifold = job.manifold(job.clusters[0], -1)
+    assert (manifold.degeneracy, manifold.cut.particles, manifold.cut.kept) == (10, 9, 4)
+
+
+def test_a_crystal_of_bosons_has_the_momenta_of_its_wave():
+    model = cf.tight_binding(
+        lattice="square",
+        hoppings=[("A", "A", cell, -0.05) for cell in [(1, 0), (0, 1)]],
+        bonds=[("A", "A", (0, 0), 10), ("A", "A", (0, 1), 1), ("A", "A", (1, 0), -1)],
+    )
+    exact = cf.diagonalize(model, "3x4", 6, bosons=True, threads=1)
+    manifold = manifold_of(exact.spectrum.hamiltonian.space, "cdw", 0, (0, 0.5))
+    assert sorted(level.momentum for level in exact.spectrum.lowest(2)) == list(manifold.momenta)
+
+
+def test_the_device_reaches_the_climbs_and_the_labels(monkeypatch):
+    devices = set()
+
+    def on_the_host(*arguments, device="cpu", **options):
+        devices.add(device)
+        return share_out(*arguments, **options)
+
+    monkeypatch.setattr("chernforge.label.machine.require_device", lambda device: None)
+    for module in ("label.machine", "manybody.spectrum"):
+        monkeypatch.setattr(f"chernforge.{module}.share_out", on_the_host)
+    assert design_model(cf.model("checkerboard"), **QUICK | {"steps": 2}, device="cuda").found
+    assert devices == {"cuda"}
+
+
 def test_designed_bloch_vectors_make_a_file_that_ed_reads(tmp_path, command):
     design = design_model(
-        cf.model("checkerboard"), **SMALL, band=1, over="bloch", reach=1, steps=8, threads=1
+        cf.model("checkerboard"), **SMALL, band=1, hall=True, over="bloch", reach=1, steps=8, threads=1
     )
     assert design.found and design.checks[0].gap > design.start.checks[0].gap
     design.save(tmp_path / "band.nc")
@@ -229,6 +283,9 @@ def test_prototypes_of_a_summary_are_starts(tmp_path):
         ({"tie": {"m": "1j * t2"}}, "tie: parameter m: expected a real number"),
         ({"reach": 2}, 'reach applies only with over = "bloch"'),
         ({"over": "latent"}, "needs `vae`"),
+        ({"over": "bloch", "cluster": "3x5", "particles": 6}, "only its Hall number"),
+        ({"threads": 0}, "threads must be"),
+        ({"device": "tpu"}, "device"),
         ({"chern": 0}, "other than 0"),
         ({"target": "cdw", "order": ["1/4", 0]}, "order must be a momentum"),
         ({"prototypes": "missing.json"}, "cannot be read"),

@@ -41,6 +41,23 @@ def test_the_command_designs_a_band_without_a_cluster(command, tmp_path):
     assert band.chern == -1 and band.bandwidth < 0.05 * band.direct_gap
 
 
+def test_the_command_takes_bosons_with_an_interaction_of_their_own(command, tmp_path):
+    job = [
+        "--cluster",
+        "3x4",
+        "--particles",
+        6,
+        "--flat",
+        "--bosons",
+        "--interaction",
+        'kind="shells", onsite=1',
+    ]
+    search = ["--verify", "3,0,1,4", "--starts", 1, "--steps", 3, "--out", tmp_path, "--json"]
+    design = command("design", "kagome", *job, *search).json["design"]
+    again = command("ed", tmp_path / design["file"], *job, "--json").json
+    assert (again["phase"], again["gap"]) == ("fci", pytest.approx(design["checks"][0]["gap"]))
+
+
 def test_finding_nothing_is_an_answer(command, tmp_path):
     options = ["--cluster", "3x4", "--particles", 4, "--flat", "--vary", "t1", "--starts", 1]
     result = command("design", "checkerboard", "--set", "t2=0", "--set", "m=1", *options, "--out", tmp_path)

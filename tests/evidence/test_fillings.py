@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from twins.two_layers import two_layers
 
 import chernforge
 from chernforge.label import evidence
 from chernforge.label.finite_size import finite_size
 from chernforge.label.manybody import ManyBodySettings, label_manybody
+from chernforge.manybody.diagnostics.landau_overlap import landau_overlap
 from chernforge.manybody.fractional import fractional_states
 from chernforge.manybody.space import Space
 from chernforge.manybody.verdict import is_thin
@@ -43,11 +45,56 @@ def test_states_of_a_landau_level(cluster, particles, bosons, values, phase, nam
     assert (len(result.ground_states), result.hall) == (degeneracy, pytest.approx(hall))
 
 
-@pytest.mark.parametrize("values", [{"V1": -0.15}, {"level": 1}, {"level": 2, "aspect": 1}])
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"V1": -0.15},
+        {"level": 1},
+        {"level": 2, "aspect": 1},
+        {"V1": -0.094, "V3": 0.046, "V5": -0.012, "V7": 0.028, "aspect": 1},
+    ],
+)
 def test_the_degeneracy_and_hall_number_of_any_landau_state_do_not_make_it_jains(values):
     result = landau("3x5", 6, {"hall": True}, **{"aspect": 0.6} | values)
     assert evidence.overlap(result, landau("3x5", 6, aspect=values.get("aspect", 0.6))) < 0.01
     assert (result.hall, result.phase) == (pytest.approx(-2 / 5), "undetermined")
+
+
+def overlap_with_the_level(result):
+    return landau_overlap(
+        result.band, result.ground_states, result.machine.budget(result.spectrum.hamiltonian.space, 1)
+    )
+
+
+@pytest.mark.parametrize(
+    ("particles", "keys"),
+    [(4, {}), (8, {}), (6, {"bosons": True}), (8, {"partner": "spin", "polarisation": -8})],
+)
+def test_the_overlap_with_the_landau_level_needs_no_common_gauge_or_twist(particles, keys):
+    values = {"angle": 70, "V0": 0.3, "V1": -0.05}
+    plain = landau("3x4", particles, keys, **values)
+    expected = evidence.overlap(plain, landau("3x4", particles, keys, angle=70))
+    twisted = landau("3x4", particles, keys | {"twist": (0.5, 0.37)}, **values)
+    assert overlap_with_the_level(twisted) == pytest.approx(expected, abs=1e-6) != 1
+
+
+def test_the_overlap_with_the_landau_level_takes_either_sign_of_the_chern_number():
+    lower, upper = (
+        chernforge.diagonalize(chernforge.model("checkerboard"), "3x4", 4, flat=True, band=band)
+        for band in (0, 1)
+    )
+    assert lower.topology.chern == -upper.topology.chern
+    assert 0.8 < overlap_with_the_level(lower) == pytest.approx(overlap_with_the_level(upper))
+
+
+def test_the_kagome_lattice_has_a_jain_state_at_two_fifths():
+    result = chernforge.diagonalize(chernforge.model("kagome"), "3x5", 6, flat=True, levels=1)
+    assert result.phase == "fci" and criterion(result, "Jain: overlap").passed
+
+
+def test_one_period_of_a_jain_pattern_gives_no_verdict():
+    result = landau("3x3", 4)
+    assert result.phase == "undetermined" and "too few particles" in result.reason
 
 
 def test_the_composite_fermi_liquid_is_no_moore_read_state():
@@ -101,15 +148,7 @@ def test_a_filling_without_a_rule_has_diagnostics_and_no_verdict():
 
 
 def test_bosons_at_one_third_of_a_band_with_chern_number_two():
-    """Two checkerboard layers that a translation exchanges, as in Yang, Gu, Sun and Das Sarma (2012)."""
-    phases = {(0, 1): -1, (0, -1): -1, (1, 0): 1, (-1, 0): 1}
-    diagonals = [("A", (1, 1), 0.3), ("A", (-1, 1), -0.3), ("B", (1, 1), -0.3), ("B", (-1, 1), 0.3)]
-    model = chernforge.tight_binding(
-        lattice=[[1, 0], [0, 1]],
-        orbitals={"A": [0, 0], "B": [0, 0]},
-        hoppings=[("A", "B", cell, f"exp({sign}j * pi / 4)") for cell, sign in phases.items()]
-        + [(name, name, cell, value) for name, cell, value in diagonals],
-    )
+    model = two_layers()
     contact = {"kind": "shells", "onsite": 1}
     result = chernforge.diagonalize(model, "3x5", 5, bosons=True, flat=True, interaction=contact, hall=True)
     assert (result.phase, abs(result.topology.chern)) == ("fci", 2)

@@ -1,11 +1,13 @@
-"""The arguments of `ed` that need reading."""
+"""The arguments of `ed` that need reading. `plan` and `design` share some."""
 
 import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from chernforge.cli.common import open_model
 from chernforge.errors import InputError
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
     from chernforge.label.evidence import Source
 
 _BYTES = {"M": 10**6, "G": 10**9, "T": 10**12}
+_INTERACTION = """In place of the model's own, as in 'kind="coulomb", epsilon=10, gate=30'."""
+
+InteractionOption = Annotated[str | None, typer.Option(metavar="TABLE", help=_INTERACTION)]
 
 
 def open_source(

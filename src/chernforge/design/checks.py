@@ -11,11 +11,11 @@ from chernforge.design.family import NO_BAND, Candidate
 from chernforge.design.job import Job
 from chernforge.design.parameter_family import LEAST_SCALE, ModelCandidate, ParameterFamily
 from chernforge.label.diagonalization import diagonalize
+from chernforge.label.machine import Machine
 from chernforge.label.topology import topology
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.criteria import Criterion, gap_and_splitting
 from chernforge.manybody.spectrum import complete_lowest
-from chernforge.manybody.workspace import share_out
 from chernforge.models.model import Model
 from chernforge.models.parameters import write_values
 
@@ -79,18 +79,20 @@ def labelled(candidate: Candidate, checks: list[Check], target: str, chern: int)
     return Labelled(candidate=candidate, parameters=parameters, checks=checks, band=facts, faults=faults)
 
 
-def check_on(job: Job, candidate: Candidate, cluster: Cluster, seen: bool, threads: int) -> Check:
+def check_on(
+    job: Job, candidate: Candidate, chern: int, cluster: Cluster, seen: bool, machine: Machine
+) -> Check:
     settings = job.on(cluster)
     known: dict[str, Any] = {"cluster": str(cluster), "particles": settings.particles, "seen": seen}
     try:
         source = candidate.source(cluster)
-        spent = () if isinstance(source, Model) else ProjectionSettings.model_fields
+        spent = () if isinstance(source, Model) else ("hall", *ProjectionSettings.model_fields)
         keys = {key: value for key, value in settings.changed(levels=1).given.items() if key not in spent}
-        found = diagonalize(source, threads=threads, **keys)
+        found = diagonalize(source, **vars(machine), **keys)
     except NO_BAND as error:
         return Check(**known, phase="undetermined", reason=str(error))
-    size = job.manifold(cluster, candidate.chern).degeneracy
-    complete_lowest({found.spectrum: size + 1}, (), share_out(job.space(cluster), size + 1, 1, threads))
+    size = job.manifold(cluster, chern).degeneracy
+    complete_lowest({found.spectrum: size + 1}, (), machine.budget(job.space(cluster), size + 1))
     gap, splitting = gap_and_splitting(found.spectrum.lowest(size + 1), size)
     return Check(
         **known,

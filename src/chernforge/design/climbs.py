@@ -1,7 +1,7 @@
 """The climbs of one job: from several starts on a small cluster, then from the best on the job's own."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from chernforge.arrays import Array
@@ -13,6 +13,7 @@ from chernforge.design.result import Climb
 from chernforge.design.starts import generic_near
 from chernforge.design.tracker import Tracker
 from chernforge.files import Files
+from chernforge.label.machine import Machine
 from chernforge.lattice.cluster import Cluster
 from chernforge.progress import Progress
 from chernforge.resources import map_threads
@@ -33,7 +34,7 @@ class Climber:
     chern: int
     scale: float
     files: Files | None
-    threads: int
+    machine: Machine
     progress: Progress
     climbs: dict[str, Climb] = field(default_factory=dict)
 
@@ -67,16 +68,16 @@ class Climber:
     ) -> Evaluation:
         """The best point of a climb of the gap less splitting on `clusters`."""
         generic = generic_near(self.family, x, self.chern)
-        trackers = [
-            Tracker(self.job, cluster, self.chern, generic, threads or self.threads) for cluster in clusters
-        ]
+        machine = replace(self.machine, threads=threads or self.machine.threads)
+        trackers = [Tracker(self.job, cluster, self.chern, generic, machine) for cluster in clusters]
         return self._climb(name, PhaseMerit(trackers, self.scale, width), x, clusters, steps)
 
     def _each(
         self, starts: Mapping[str, Array], run: Callable[[str, Array, int], Evaluation]
     ) -> list[Evaluation]:
-        jobs = min(self.threads, len(starts))
-        ends = map_threads(lambda name: run(f"from {name}", starts[name], self.threads // jobs), starts, jobs)
+        jobs = min(self.machine.threads, len(starts))
+        threads = self.machine.threads // jobs
+        ends = map_threads(lambda name: run(f"from {name}", starts[name], threads), starts, jobs)
         # Threads finish in any order.
         self.climbs |= {name: self.climbs.pop(name) for name in [f"from {start}" for start in starts]}
         return ends

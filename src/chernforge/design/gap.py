@@ -14,7 +14,6 @@ from chernforge.errors import NotConverged
 from chernforge.manybody.adjoint import band_gradient
 from chernforge.manybody.density import density_of
 from chernforge.manybody.eigensolver import meet
-from chernforge.manybody.entanglement import entanglement_spectrum
 from chernforge.manybody.levels import Levels, ceiling_of, demand_on
 from chernforge.manybody.spectrum import Spectrum, State, complete_lowest
 from chernforge.manybody.workspace import Budget
@@ -50,7 +49,9 @@ class Gap:
         """The entanglement gaps at the phase's own count and at its rival's; NaN where no rule counts."""
         if manifold.count is None:
             return np.nan, np.nan
-        found = entanglement_spectrum(_states(self.ground), manifold.kept, threads)
+        found, _ = manifold.cut.spectrum(_states(self.ground), threads)
+        if found is None:
+            return 0.0, np.nan
         own, rival = (
             found.gap_at(count)[0] if count and count < len(found.levels) else np.nan
             for count in (manifold.count, manifold.rival_count)

@@ -11,13 +11,14 @@ from chernforge.design.gap import complete_gap
 from chernforge.design.manifold import Order, manifold_of, wave_order
 from chernforge.errors import InputError, NotConverged
 from chernforge.label.band import labelled_band
+from chernforge.label.machine import Machine
 from chernforge.label.manybody_settings import ManyBodySettings, check_manybody, space_of
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.adjoint import band_gradient
 from chernforge.manybody.density import density_of
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.spectrum import Level, Spectrum, complete_lowest, complete_states
-from chernforge.manybody.workspace import Budget, share_out
+from chernforge.manybody.workspace import Budget
 from chernforge.models.model import Model
 from chernforge.models.parameters import Value
 from chernforge.resources import available_cores
@@ -94,9 +95,11 @@ def _prepare(
     settings = ManyBodySettings.parse({"cluster": cluster, "particles": particles, **keys})
     check_differentiable(model, settings)
     check_manybody(model, settings)
+    machine, space = Machine(available_cores() if threads is None else threads), space_of(model, settings)
+    machine.check(space.smaller_picture(), settings.levels)
     band, sites = labelled_band(model, settings), settings.cluster.sites
-    hamiltonian = band_hamiltonian(band, space_of(model, settings))
-    budget = share_out(hamiltonian.space, settings.levels, sites, threads or available_cores())
+    hamiltonian = band_hamiltonian(band, space)
+    budget = machine.budget(hamiltonian.space, settings.levels, sites)
     return settings, band, Spectrum(hamiltonian, range(sites)), budget
 
 

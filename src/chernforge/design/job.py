@@ -10,10 +10,12 @@ from itertools import chain, islice
 from chernforge.bands.adjoint import check_differentiable
 from chernforge.bands.layer import Layer
 from chernforge.bands.projection import ProjectionSettings
+from chernforge.design.family import NO_BAND
 from chernforge.design.manifold import Manifold, Order, manifold_of, wave_order
 from chernforge.design.settings import KEYS_OF, SHAPES, DesignSettings
 from chernforge.errors import InputError
 from chernforge.label.manybody_settings import ManyBodySettings, check_manybody, space_of
+from chernforge.label.topology import topology
 from chernforge.lattice.chooser import clusters
 from chernforge.lattice.cluster import Cluster
 from chernforge.lattice.lattice import Lattice
@@ -81,6 +83,14 @@ class Job:
     def bands(self) -> range:
         return Layer.of(self.model, self.projection.plane).bands(self.projection.band)
 
+    @cached_property
+    def chern(self) -> int | None:
+        """The one that is asked for, or else the model's own. It decides which states a filling has."""
+        if self.settings.chern is None:
+            with suppress(*NO_BAND):
+                return topology(self.model, band=self.bands[0], gaps=False, plane=self.projection.plane).chern
+        return self.settings.chern
+
     @property
     def clusters(self) -> list[Cluster]:
         """Those to optimise on."""
@@ -119,12 +129,17 @@ class Job:
     def check_cluster(self, cluster: Cluster) -> None:
         """Refuse a cluster on which the labeller could never find the target."""
         check_manybody(self.model, self.on(cluster))
-        manifold = self.manifold(cluster, self.settings.chern)
+        manifold = self.manifold(cluster, self.chern)
         if is_thin(cluster, self.lattice):
             raise InputError(
                 f"the cluster {cluster} is under {LEAST_PERIOD} cells wide, too thin to show a phase"
             )
-        if not manifold.kept or (manifold.count or 0) >= self.space(cluster).states(manifold.kept):
+        if manifold.count is None and manifold.cut.kept and self.settings.over != "parameters":
+            raise InputError(
+                "only its Hall number identifies the state at this filling, and form factors have none; "
+                'use over = "parameters"'
+            )
+        if not manifold.cut.kept or (manifold.count or 0) >= manifold.cut.one_band:
             raise InputError(
                 f"the cluster {cluster} is too small for an entanglement spectrum to show a phase"
             )

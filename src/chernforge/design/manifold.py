@@ -1,7 +1,6 @@
 """The ground states that a phase has on a cluster."""
 
 from dataclasses import dataclass
-from math import comb
 
 import numpy as np
 
@@ -9,8 +8,8 @@ from chernforge.errors import InputError
 from chernforge.lattice.cluster import Cluster
 from chernforge.lattice.lattice import Lattice
 from chernforge.manybody.criteria import momentum_text
+from chernforge.manybody.diagnostics.counting import Cut, cut_for
 from chernforge.manybody.fractional import filling, fractional_states
-from chernforge.manybody.pauli import admissible
 from chernforge.manybody.space import Space
 
 Order = tuple[float, float]
@@ -21,9 +20,9 @@ class Manifold:
     degeneracy: int
     momenta: tuple[int, ...] | None
     """The total momentum of each state; None where no rule predicts them, so that the lowest states count."""
-    kept: int
+    cut: Cut
     count: int | None
-    """How many entanglement levels of `kept` particles lie below the gap, where a rule counts them."""
+    """How many entanglement levels lie below the gap, where a principle counts them."""
     rival_count: int | None
     """The same for the phase that can share its momenta: a wave for a fractional state, and the reverse."""
 
@@ -32,22 +31,18 @@ def manifold_of(
     space: Space, phase: str, chern: int | None, order: Order | None = None, kept: int | None = None
 ) -> Manifold:
     """The manifold of `phase` in the solved picture `space`. A wave needs its `order`."""
-    kept = kept or min(3, space.particles // 2)
     states = fractional_states(space, chern)
     state = next((state for state in states if phase in (state.phase, "cdw")), None)
-    count = None
-    if state and state.principle and kept:
-        count = len(admissible(state.principle, kept, space.cluster.sites))
+    cut = cut_for(space, state if state and state.principle and phase != "cdw" else None, states, kept)
+    count = cut.count(state, state.degeneracy) if state and state.principle and cut.kept else None
     if phase == "cdw":
         assert order is not None
         momenta = _wave_momenta(space, order)
-        return Manifold(len(momenta), momenta, kept, len(momenta) * comb(space.particles, kept), count)
+        return Manifold(len(momenta), momenta, cut, cut.count(None, len(momenta)), count)
     if state is None:
         others = " or ".join(f'"{name}"' for name in [*(state.phase for state in states), "cdw"])
         raise InputError(f'filling {filling(space)} has no "{phase}" state; the target can be {others}')
-    return Manifold(
-        state.degeneracy, state.momenta, kept, count, state.degeneracy * comb(space.particles, kept)
-    )
+    return Manifold(state.degeneracy, state.momenta, cut, count, cut.count(None, state.degeneracy))
 
 
 def wave_order(space: Space, lattice: Lattice, given: Order | None) -> Order:
@@ -77,9 +72,10 @@ def _multiples(cluster: Cluster, k: int) -> list[int]:
 
 
 def _wave_momenta(space: Space, order: Order) -> tuple[int, ...]:
-    """A crystal fills whole bands of the folded zone, which fixes its momentum up to multiples of `order`."""
+    """A crystal's momentum up to multiples of `order`: 0 for bosons; fermions fill folded bands."""
     cluster = space.cluster
     multiples = sorted(set(_multiples(cluster, int(cluster.index(order)))))
     folded = np.unique(cluster.add[:, multiples].min(axis=1))
-    total = cluster.index(filling(space).numerator * cluster.momenta[folded].sum(axis=0))
+    bands = 0 if space.bosons else filling(space).numerator
+    total = cluster.index(bands * cluster.momenta[folded].sum(axis=0))
     return tuple(sorted(cluster.add[total, multiples].tolist()))

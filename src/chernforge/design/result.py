@@ -103,6 +103,7 @@ class Design:
             "found": self.found,
             "reason": self.reason,
             "chern": self.chern,
+            "bands": [self.job.bands.start, self.job.bands.stop],
             "least_isolation": family.isolation if isinstance(family, ParameterFamily) else None,
             "varied": family.variables.names if isinstance(family, ParameterFamily) else [],
             "diagonalizations": self.diagonalizations,

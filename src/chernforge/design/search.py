@@ -22,6 +22,7 @@ from chernforge.design.settings import DesignSettings
 from chernforge.design.starts import choose_starts, prototype_points
 from chernforge.errors import InputError, unknown_name
 from chernforge.files import Files
+from chernforge.label.machine import Machine
 from chernforge.label.manybody_settings import ManyBodySettings, space_of
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.hamiltonian import band_hamiltonian
@@ -36,6 +37,7 @@ def design_model(
     particles: int | None = None,
     *,
     threads: int | None = None,
+    device: str = "cpu",
     checkpoints: Path | str | None = None,
     **keys: Any,
 ) -> Design:
@@ -54,8 +56,8 @@ def design_model(
         DesignSettings.parse(own),
         (ManyBodySettings if given else ProjectionSettings).parse(given | keys),
     )
-    files = None if checkpoints is None else Files(Path(checkpoints) / _fingerprint(job))
-    return search(job, files, threads or available_cores())
+    files = None if checkpoints is None else Files(Path(checkpoints).expanduser() / _fingerprint(job))
+    return search(job, files, Machine(available_cores() if threads is None else threads, device=device))
 
 
 def family_of(job: Job) -> Family:
@@ -69,8 +71,10 @@ def family_of(job: Job) -> Family:
     return parameters
 
 
-def search(job: Job, files: Files | None, threads: int, progress: Progress = silent) -> Design:
+def search(job: Job, files: Files | None, machine: Machine, progress: Progress = silent) -> Design:
     """Do `job`, and resume it from what `files` hold."""
+    for cluster in job.clusters:
+        machine.check(job.space(cluster), job.manybody.levels)
     with threadpool_limits(1):
         family = family_of(job)
         adds_ideal = job.needs_chern and job.settings.over == "parameters" and job.settings.starts > 1
@@ -78,7 +82,7 @@ def search(job: Job, files: Files | None, threads: int, progress: Progress = sil
         if chern is None or not starts:
             return Design(job=job, family=family, chern=chern)
         first = next(iter(starts.values()))
-        climber = Climber(job, family, chern, _scale(job, family.at(first)), files, threads, progress)
+        climber = Climber(job, family, chern, _scale(job, family.at(first)), files, machine, progress)
         start = _label(climber, family.start, job.clusters[:1])
         if adds_ideal and len(job.bands) == 1:
             starts["the ideal band"] = climber.ideal_start(first)
@@ -117,7 +121,9 @@ def _label(climber: Climber, x: Array, seen: Sequence[Cluster], unseen: Sequence
     candidate, checks = climber.family.at(x), list[Check]()
     for cluster in (*seen, *unseen):
         climber.progress(f"design: labelling on {cluster}", 0, 1)
-        checks.append(check_on(climber.job, candidate, cluster, cluster in seen, climber.threads))
+        checks.append(
+            check_on(climber.job, candidate, climber.chern, cluster, cluster in seen, climber.machine)
+        )
         climber.progress(f"design: labelling on {cluster}", 1, 1)
     return labelled(candidate, checks, climber.job.settings.target, climber.chern)
 

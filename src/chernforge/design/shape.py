@@ -137,10 +137,14 @@ class Shape:
 
     @cached_property
     def _smoothing(self) -> Size:
-        """It scales with the levels, so that no ratio gains by scaling H."""
-        levels = self.states.levels[:, self._exists]
+        """It scales with the levels, so that no ratio gains by scaling H.
+
+        Few momenta enter, because the gradient must solve for the neighbouring bands at each.
+        """
+        sampled = np.ix_(self.mesh.index(_mesh(3).momenta), self._exists)
+        levels = self._levels[sampled]
         spread, slopes = float(levels.std()), np.zeros(self._levels.shape)
-        slopes[: len(levels), self._exists] = (levels - levels.mean()) / (spread * levels.size)
+        slopes[sampled] = (levels - levels.mean()) / (spread * levels.size)
         return Size(SMOOTHING * spread, SMOOTHING * slopes)
 
     def _through_smoothing(self, weights: Array) -> Array:

@@ -13,6 +13,7 @@ from chernforge.bands.projected import ProjectedBand
 from chernforge.design.family import NO_BAND, Candidate
 from chernforge.design.gap import Gap, excited_line, gap_of, ground_counts
 from chernforge.design.job import Job
+from chernforge.label.machine import Machine
 from chernforge.label.manybody_settings import space_of
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.eigensolver import refine
@@ -20,7 +21,6 @@ from chernforge.manybody.hamiltonian import Hamiltonian, band_hamiltonian
 from chernforge.manybody.levels import Levels
 from chernforge.manybody.spectrum import sectors_of
 from chernforge.manybody.symmetry import representatives
-from chernforge.manybody.workspace import share_out
 from chernforge.resources import map_threads
 
 TIGHT, LOOSE = 5e-4, 1e-2
@@ -35,11 +35,11 @@ class Tracker:
     """It uses the symmetries of a `generic` point. The whole family has those, so gradients share them."""
 
     def __init__(
-        self, job: Job, cluster: Cluster, chern: int, generic: Candidate | None, threads: int
+        self, job: Job, cluster: Cluster, chern: int, generic: Candidate | None, machine: Machine
     ) -> None:
-        self.cluster, self.threads = cluster, threads
+        self.cluster, self.threads = cluster, machine.threads
         self.space, self.manifold = space_of(job.model, job.on(cluster)), job.manifold(cluster, chern)
-        self.budget = share_out(job.space(cluster), 3, cluster.sites, threads)
+        self.budget = machine.budget(job.space(cluster), 3, cluster.sites)
         self._sectors = sectors_of(job.space(cluster))
         self._first = first = own = np.arange(cluster.sites)
         if generic and (momenta := self.manifold.momenta):

@@ -26,7 +26,7 @@ class FractionalState:
     conjugate: bool = False
     """Whether the rule is that of the band's holes."""
     pair_rule: Principle | None = None
-    """In a Jain state, the attached flux suppresses the pairs that this forbids."""
+    """Of a Jain state: the attached flux suppresses the pairs that this forbids."""
 
 
 def filling(space: Space) -> Fraction:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from math import comb
 
 import numpy as np
 
@@ -12,16 +11,16 @@ from chernforge.manybody import criteria
 from chernforge.manybody.case import LARGEST_MANIFOLD, Case, Hypothesis
 from chernforge.manybody.criteria import Criterion
 from chernforge.manybody.density import density_of, structure_factor
-from chernforge.manybody.diagnostics.pictures import conjugated
-from chernforge.manybody.entanglement import entanglement_spectrum
+from chernforge.manybody.diagnostics.counting import Cut, cut_for
+from chernforge.manybody.diagnostics.landau_overlap import landau_overlap
+from chernforge.manybody.diagnostics.pictures import LEAST_BAND_WEIGHT
 from chernforge.manybody.fractional import filling
-from chernforge.manybody.pauli import admissible
 from chernforge.manybody.spectrum import State, complete_lowest, complete_states
 from chernforge.manybody.tensor import BareTensor
 from chernforge.manybody.workspace import Budget
 
-LEAST_BAND_WEIGHT = 0.1
-"""The weight that states of several bands must have in the lowest, for its holes to be counted."""
+LEAST_OVERLAP = 0.5
+"""With more than this weight in a Jain state, a state has less in all others together."""
 _NEARLY_ISOLATED = 0.6
 """A manifold is computed if estimates put its gap above this share of its splitting."""
 
@@ -111,13 +110,13 @@ def _orders(case: Case, wave: Hypothesis) -> Array:
 
 def _test_states(case: Case, tested: Sequence[Hypothesis], kept: int | None, budget: Budget) -> None:
     """Hypotheses that ask for the same entanglement spectrum share it, refuted or not."""
-    sharing = defaultdict(list)
+    sharing, space = defaultdict(list), case.spectrum.hamiltonian.space
     for hypothesis in case.hypotheses:
-        sharing[hypothesis.degeneracy, *_cut(case, hypothesis, kept)].append(hypothesis)
-    for (size, conjugate, own_kept), hypotheses in sharing.items():
+        sharing[hypothesis.degeneracy, cut_for(space, hypothesis.state, case.states, kept)].append(hypothesis)
+    for (size, cut), hypotheses in sharing.items():
         if any(hypothesis in tested for hypothesis in hypotheses):
             states = case.spectrum.states(case.spectrum.lowest(size))
-            _test_entanglement(hypotheses, states, conjugate, own_kept, budget)
+            _test_entanglement(hypotheses, states, cut, budget)
     for hypothesis in (hypothesis for hypothesis in tested if not hypothesis.refuted):
         if hypothesis.state is None:
             _test_order(case, hypothesis, budget)
@@ -126,53 +125,46 @@ def _test_states(case: Case, tested: Sequence[Hypothesis], kept: int | None, bud
 
 
 def _test_uncounted(case: Case, hypothesis: Hypothesis, budget: Budget) -> None:
-    hypothesis.criteria.append(criteria.stiffness(hypothesis.name, case.spectrum, hypothesis.degeneracy))
+    """Degeneracy and Hall number are shared by all states of a band like a Landau level, stripes included."""
+    if hypothesis.state and hypothesis.state.pair_rule:
+        hypothesis.criteria.append(_jain_overlap(case, hypothesis, budget))
+    else:
+        hypothesis.criteria.append(criteria.stiffness(hypothesis.name, case.spectrum, hypothesis.degeneracy))
     if all(criterion.passed for criterion in hypothesis.criteria):
         expected = filling(case.spectrum.hamiltonian.space) * abs(case.chern or 1)
         hall = case.hall(hypothesis.degeneracy, replace(budget, jobs=1))
         hypothesis.criteria.append(criteria.hall_conductance(hypothesis.name, hall, expected))
 
 
-def _cut(case: Case, hypothesis: Hypothesis, kept: int | None) -> tuple[bool, int]:
-    """Whether the states are particle-hole transformed from the picture solved, and the particles kept."""
-    space = case.spectrum.hamiltonian.space
-    state = hypothesis.state or next(iter(case.states), None)
-    conjugate = state is not None and state.conjugate != space.holes
-    particles = space.cluster.sites - space.particles if conjugate else space.particles
-    if hypothesis.state and hypothesis.state.pair_rule:
-        kept = 2
-    # A rule that admits k particles side by side constrains k + 1 or more.
-    principle = hypothesis.state and hypothesis.state.principle
-    return conjugate, min(kept or max(3, principle.most + 1 if principle else 0), particles // 2)
+def _jain_overlap(case: Case, hypothesis: Hypothesis, budget: Budget) -> Criterion:
+    """Overlaps fall with size and with the band's anisotropy, so a small one refutes nothing."""
+    name, cluster = f"{hypothesis.name}: overlap", case.band.cluster
+    if cluster.sites < 2 * hypothesis.degeneracy:
+        return Criterion(name, None, None, "there are too few particles to tell a Jain state from others")
+    states = case.spectrum.states(case.spectrum.lowest(hypothesis.degeneracy))
+    weight = landau_overlap(case.band, states, budget)
+    detail = (
+        f"the weight in the lowest Landau level's Coulomb states is {weight:.3g}, "
+        f"and a verdict needs {LEAST_OVERLAP}"
+    )
+    return Criterion(name, weight > LEAST_OVERLAP or None, None, detail)
 
 
 def _test_entanglement(
-    hypotheses: Sequence[Hypothesis], states: Sequence[State], conjugate: bool, kept: int, budget: Budget
+    hypotheses: Sequence[Hypothesis], states: Sequence[State], cut: Cut, budget: Budget
 ) -> None:
-    weights: Sequence[float] = [1.0]
-    if conjugate:
-        states, weights = zip(*map(conjugated, states), strict=True)
-    space, is_counted = states[0].sector.space, min(weights) >= LEAST_BAND_WEIGHT
-    entanglement = entanglement_spectrum(states, kept, budget.threads) if kept and is_counted else None
-    one_band = comb(space.cluster.sites + (kept - 1) * space.bosons, kept)
+    entanglement, weight = cut.spectrum(states, budget.threads)
     for hypothesis in hypotheses:
         hypothesis.entanglement = entanglement
-        if hypothesis.state is None:
-            hypothesis.count = hypothesis.degeneracy * comb(space.particles, kept)
-        elif rule := hypothesis.state.principle or hypothesis.state.pair_rule:
-            hypothesis.count = len(admissible(rule, kept, space.cluster.sites))
-        else:
+        hypothesis.count = count = cut.count(hypothesis.state, hypothesis.degeneracy)
+        if count is None or (hypothesis.state and not hypothesis.state.principle):
             continue
-        is_jain = hypothesis.state and hypothesis.state.pair_rule
-        test = criteria.suppressed_pairs if is_jain else criteria.entanglement_gap
-        criterion = test(hypothesis.name, entanglement, hypothesis.count)
-        if not is_counted:
-            detail = f"a ground state has only the weight {min(weights):.2g} in the lowest band"
+        criterion = criteria.entanglement_gap(hypothesis.name, entanglement, count)
+        if weight < LEAST_BAND_WEIGHT:
+            detail = f"a ground state has only the weight {weight:.2g} in the lowest band"
             criterion = replace(criterion, detail=detail)
-        elif space.flavours > 1 and hypothesis.count >= one_band:
-            detail = (
-                f"the count of {hypothesis.count} entanglement levels is a whole band, so it tests nothing"
-            )
+        elif cut.space.flavours > 1 and not cut.conjugate and count >= cut.one_band:
+            detail = f"the count of {count} entanglement levels is a whole band, so it tests nothing"
             criterion = Criterion(criterion.name, None, None, detail)
         hypothesis.criteria.append(criterion)
 

@@ -6,7 +6,17 @@ from typing import Annotated, Any
 import typer
 
 from chernforge.cli.commands.run import run
-from chernforge.cli.common import JsonOption, ModelArgument, SetOption, ThreadsOption, open_model
+from chernforge.cli.common import (
+    Device,
+    DeviceOption,
+    JsonOption,
+    ModelArgument,
+    SetOption,
+    ThreadsOption,
+    open_model,
+)
+from chernforge.cli.ed_input import InteractionOption, inline_table
+from chernforge.cli.invariants import PlaneOption
 from chernforge.errors import InputError
 
 Repeated = list[str] | None
@@ -19,6 +29,9 @@ def design(
     particles: Annotated[int | None, typer.Option(help="How many particles the first cluster holds.")] = None,
     flat: Annotated[bool, typer.Option("--flat", help="Drop the band's dispersion.")] = False,
     band: Annotated[int | None, typer.Option(help="The band, from 0.")] = None,
+    bosons: Annotated[bool, typer.Option("--bosons", help="The particles are bosons.")] = False,
+    interaction: InteractionOption = None,
+    plane: PlaneOption = None,
     target: Annotated[
         str | None,
         typer.Option(help="fci (default), cdw, moore_read, read_rezayi, band_gap, flatness or trace."),
@@ -34,19 +47,24 @@ def design(
     steps: Annotated[int | None, typer.Option(help="The most evaluations in one climb.")] = None,
     assignments: SetOption = None,
     threads: ThreadsOption = None,
+    device: DeviceOption = Device.cpu,
     as_json: JsonOption = False,
 ) -> None:
     """Search for the model that has a phase most robustly. A study's [design] table has further keys."""
     first, further = (cluster[0], cluster[1:]) if cluster else (None, [])
     if (first is None) != (particles is None):
         raise InputError("--cluster and --particles go together: give both or neither")
+    if first is None and (bosons or interaction is not None):
+        raise InputError("--bosons and --interaction go only with --cluster and --particles")
     keys = {"target": target, "over": over, "vary": vary, "verify": verify, "starts": starts, "steps": steps}
     study: Any = {"model": open_model(model, assignments), "design": _given(keys | {"clusters": further})}
     if first is None:
-        study["topology"] = {"band": band or 0}
+        study["topology"] = _given({"band": band or 0, "plane": plane})
     else:
-        study["manybody"] = _given({"cluster": first, "particles": particles, "flat": flat, "band": band})
-    run(study, out, threads=threads, as_json=as_json)
+        job = {"cluster": first, "particles": particles, "flat": flat, "band": band, "plane": plane}
+        job |= {"bosons": bosons, "interaction": inline_table("--interaction", interaction)}
+        study["manybody"] = _given(job)
+    run(study, out, threads=threads, device=device, as_json=as_json)
 
 
 def _given(keys: dict[str, Any]) -> dict[str, Any]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from chernforge.bands.layer import Layer
 from chernforge.report.design_plots import plot_entanglement_path, plot_isolation_path, plot_path
 from chernforge.report.parts import Listing, Part, Rows, Section, figure
-from chernforge.report.sections.bands import plot_bands
+from chernforge.report.sections.bands import labelled_plane, plot_bands
 from chernforge.report.words import MOST_LISTED, PHASE_NAMES, listed, point, short_value
 from chernforge.store.results import Results
 
@@ -84,9 +85,8 @@ def _parts(results: Results, design: Summary, unit: str) -> Iterator[Part]:
     if values := design["parameters"] or design.get("closest"):
         caption = "The band's isolation, and the least that is allowed."
         yield figure(plot_isolation_path, climbs, design["least_isolation"], caption=caption)
-        band = results.study.get("manybody", results.study.get("topology", {})).get("band") or 0
-        bands = range(band, band + 1) if isinstance(band, int) else range(band[0], band[-1] + 1)
-        yield figure(plot_bands, results.model.set(**values), bands, caption=f"The bands of the {name}.")
+        model = Layer.of(results.model.set(**values), labelled_plane(results)).model
+        yield figure(plot_bands, model, range(*design.get("bands", [0])), caption=f"The bands of the {name}.")
         yield _changes(design["start"]["parameters"], values, design["varied"], name)
         yield _ratios(design, name)
     if design["checks"]:

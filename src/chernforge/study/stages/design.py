@@ -6,6 +6,7 @@ from chernforge.bands.projection import ProjectionSettings
 from chernforge.design.job import Job
 from chernforge.design.search import family_of, search
 from chernforge.design.settings import DesignSettings as Settings
+from chernforge.label.machine import Machine
 from chernforge.study.context import Context
 from chernforge.study.definition import Study
 
@@ -18,7 +19,9 @@ def check(study: Study) -> None:
 
 def run(context: Context) -> dict[str, Any]:
     files, name = context.files, None
-    design = search(_job(context.study), files, context.threads, context.progress)
+    design = search(
+        _job(context.study), files, Machine(context.threads, device=context.device), context.progress
+    )
     files.write_json("climbs.json", design.climbs)
     if design.found:
         path = files.path(f"designed{design.suffix}")
