@@ -1,9 +1,11 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import chernforge
+from chernforge.label import evidence
 from chernforge.learn.form_factors.bands import model_form_factors
 from chernforge.manybody.tensor import tensor_band
 
@@ -29,6 +31,29 @@ def test_all_the_evidence_as_json_and_as_a_table(command):
     assert found["finite_size"]["holds"] and len(found["spectral_flow"]["twists"]) == 25
     table = command(*FLAT, *options).out
     assert all(name in table for name in ("hall", "structure_factor", "pair_correlation", "on 3x5"))
+
+
+def test_a_reference_without_a_band_withholds_only_the_overlap(command):
+    result = command(*FLAT, "--overlap", "t2=0")
+    assert result.status == 0 and "withheld: band 0 touches" in result.out and "fci" in result.out
+
+
+def test_a_chosen_sector_has_ground_states_of_its_own(command):
+    model = chernforge.model("checkerboard")
+    whole = chernforge.diagonalize(model, "3x6", 6, flat=True, threads=1)
+    (momentum,) = {state.sector.momentum for state in whole.ground_states}
+    job = partial(
+        chernforge.diagonalize, model, "3x6", 6, flat=True, sectors=[whole.sectors[momentum].momentum]
+    )
+    one = job()
+    assert evidence.entanglement(one).gap_at(330)[0] == pytest.approx(whole.entanglement_gap, abs=1e-4)
+    assert evidence.occupation(one).values == pytest.approx(evidence.occupation(whole).values, abs=1e-6)
+    assert sum(len(levels.energies) > 0 for levels in one.spectrum.sectors) == 1
+    assert [len(job(levels=1, degeneracy=size).ground_states) for size in (None, 2)] == [1, 2]
+    with pytest.raises(chernforge.InputError, match="all sectors"):
+        evidence.charge_gap(one)
+    found = command(*FLAT, "--sector", "0,0", "--measure", "all", "--json").json
+    assert "structure_factor" in found and "charge_gap" not in found
 
 
 def test_options_are_the_keys_of_a_study(command):

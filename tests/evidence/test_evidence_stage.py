@@ -27,6 +27,13 @@ def test_a_sample_without_a_band_is_reported_and_the_others_get_a_hall_column(tm
     assert chernforge.load(tmp_path).hall.values == pytest.approx([-1 / 3, float("nan")], nan_ok=True)
 
 
+def test_a_measure_that_fails_costs_neither_the_verdict_nor_the_other_measures(tmp_path):
+    study = JOB | {"evidence": {"measure": "charge_gap", "overlap": {"t2": 0.0}}}
+    found = chernforge.run(study, tmp_path, threads=1, quiet=True)["evidence"]
+    assert found["phase"] == "fci" and found["charge_gap"] > 0 and "touches" in found["withheld"]["overlap"]
+    assert "overlap is withheld" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("study", "cause"),
     [

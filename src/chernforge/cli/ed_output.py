@@ -86,6 +86,10 @@ def _finite_size(sizes: Any) -> Rows:
     yield "over the clusters", f"{sizes.phase}: {sizes.reason}"
 
 
+def _withheld(reasons: dict[str, str]) -> Rows:
+    yield from ((name, f"withheld: {reason}") for name, reason in reasons.items())
+
+
 def _momentum(momentum: Any) -> str:
     from chernforge.manybody.criteria import momentum_text
 
@@ -99,4 +103,5 @@ _EVIDENCE = {
     "pair_correlation": _pair_correlation,
     "quasiholes": _quasiholes,
     "finite_size": _finite_size,
+    "withheld": _withheld,
 }

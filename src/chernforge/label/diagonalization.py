@@ -21,9 +21,10 @@ from chernforge.manybody.case import Case
 from chernforge.manybody.density import Density, density_of
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.hypotheses import examine
-from chernforge.manybody.spectrum import Spectrum, State
+from chernforge.manybody.spectrum import Spectrum, State, complete_states
 from chernforge.manybody.symmetry import representatives
 from chernforge.manybody.verdict import Verdict, verdict_on
+from chernforge.manybody.workspace import Budget
 from chernforge.models.model import Model, require_model
 from chernforge.resources import available_cores
 
@@ -44,7 +45,7 @@ class SectorLevels:
 
 @dataclass(frozen=True, kw_only=True)
 class Diagonalization(Verdict):
-    """`accuracy` is the error that cutoffs leave in an energy. The last four fields serve the evidence."""
+    """`accuracy` is the error that cutoffs leave in an energy. The last five fields serve the evidence."""
 
     cluster: Cluster
     particles: int
@@ -56,6 +57,8 @@ class Diagonalization(Verdict):
     settings: ManyBodySettings = field(repr=False)
     case: Case = field(repr=False)
     machine: Machine = field(repr=False)
+    chosen: Sequence[int] = field(default=(), repr=False)
+    """The numbers of the sectors that were asked for, if not all were."""
 
     @property
     def band(self) -> ProjectedBand:
@@ -67,15 +70,30 @@ class Diagonalization(Verdict):
 
     @cached_property
     def ground_states(self) -> list[State]:
-        """The states of the phase's ground manifold, or the lowest `degeneracy` if that key was given."""
+        """The states of the phase's ground manifold, or the lowest `degeneracy` if that key was given.
+
+        Of chosen sectors, they are the lowest of those sectors alone.
+        """
         budget = self.machine.budget(self.spectrum.hamiltonian.space, self.settings.levels)
         with threadpool_limits(1):
+            if self.chosen:
+                return self._lowest_of_chosen(budget)
             return self.case.lowest_states(self.settings.degeneracy or self.case.degeneracy(budget), budget)
 
     @cached_property
     def density(self) -> Density:
         """The density matrices of the equal mixture of the ground states."""
         return density_of(self.ground_states, self.machine.budget(self.spectrum.hamiltonian.space, 1))
+
+    def _lowest_of_chosen(self, budget: Budget) -> list[State]:
+        """By default as many as the filling's usual state has in these sectors, within the levels listed."""
+        usual = next((state.momenta for state in self.case.states), None) or ()
+        predicted = sum(min(usual.count(k), self.settings.levels) for k in self.chosen)
+        count = self.settings.degeneracy or predicted or 1
+        if (self.settings.degeneracy or 0) > self.settings.levels:
+            self.machine.complete([self.spectrum.sectors[k] for k in self.chosen], count)
+        complete_states({self.spectrum: self.spectrum.lowest(count)}, budget)
+        return converged(self.spectrum).states(self.spectrum.lowest(count))
 
 
 def diagonalize(
@@ -124,6 +142,7 @@ def diagonalize(
         settings=settings,
         case=case,
         machine=machine,
+        chosen=chosen,
     )
 
 

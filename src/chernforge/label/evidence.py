@@ -1,7 +1,7 @@
 """What a referee asks of a diagonalization beyond its spectrum."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from chernforge.label.diagonalization import Diagonalization, SectorLevels, conv
 from chernforge.label.manybody_settings import ManyBodySettings, space_of
 from chernforge.manybody.diagnostics import correlations, twists
 from chernforge.manybody.diagnostics.correlations import Field
+from chernforge.manybody.diagnostics.counting import cut_for
 from chernforge.manybody.diagnostics.transport import Transport
+from chernforge.manybody.entanglement import Entanglement
 from chernforge.manybody.fractional import FractionalState, fractional_states, ground_momenta
 from chernforge.manybody.hamiltonian import band_hamiltonian
-from chernforge.manybody.kernels import LANES
 from chernforge.manybody.pauli import admissible
 from chernforge.manybody.space import Space
 from chernforge.manybody.spectrum import Spectrum, complete_lowest
@@ -51,30 +52,41 @@ def occupation(result: Diagonalization) -> Field:
 
 def structure_factor(result: Diagonalization) -> Field:
     """S(q) of the ground manifold."""
-    check_measures(result.source, result.settings, ["structure_factor"])
+    check_result(result, "structure_factor")
     return correlations.structure_factor(result.band, result.density)
 
 
 def pair_correlation(result: Diagonalization) -> Field:
     """g(r) of the ground manifold."""
-    check_measures(result.source, result.settings, ["pair_correlation"])
+    check_result(result, "pair_correlation")
     return correlations.pair_correlation(result.band, result.density)
+
+
+@threadpool_limits.wrap(1)
+def entanglement(result: Diagonalization) -> Entanglement:
+    """The entanglement spectrum of the ground states, also where only some sectors were solved."""
+    states, usual = result.ground_states, next(iter(result.case.states), None)
+    cut = cut_for(result.spectrum.hamiltonian.space, usual, result.case.states, result.settings.kept)
+    found, _ = cut.spectrum(states, result.machine.threads)
+    if found is None:
+        raise InputError("the first band holds too few particles for an entanglement spectrum")
+    return replace(found, count=usual and cut.count(usual, len(states)))
 
 
 @threadpool_limits.wrap(1)
 def spectral_flow(result: Diagonalization) -> twists.SpectralFlow:
     """The ground manifold and the next few levels under a twist."""
-    check_measures(result.source, result.settings, ["spectral_flow"])
+    check_result(result, "spectral_flow")
     assert result.case.project is not None
     count = len(result.ground_states)
-    budget = result.machine.budget(result.spectrum.hamiltonian.space, LANES * count)
+    budget = result.machine.budget(result.spectrum.hamiltonian.space, twists.TWISTS * count)
     return twists.spectral_flow(result.spectrum, result.cluster, result.case.project, count, budget)
 
 
 @threadpool_limits.wrap(1)
 def charge_gap(result: Diagonalization) -> float:
     """E(N + 1) + E(N - 1) - 2 E(N)."""
-    check_measures(result.source, result.settings, ["charge_gap"])
+    check_result(result, "charge_gap")
     energies = []
     for spectrum in (_with_more(result, 1), _with_more(result, -1), result.spectrum):
         complete_lowest({spectrum: 1}, (), result.machine.budget(spectrum.hamiltonian.space, 1))
@@ -85,7 +97,7 @@ def charge_gap(result: Diagonalization) -> float:
 @threadpool_limits.wrap(1)
 def quasiholes(result: Diagonalization) -> Quasiholes:
     """Count the quasihole states of the filling's fractional state."""
-    check_measures(result.source, result.settings, ["quasiholes"])
+    check_result(result, "quasiholes")
     state = counted_state(result) or _first_counted(space_of(result.source, result.settings))
     assert state is not None and state.principle is not None
     sites, change = result.cluster.sites, 1 if state.conjugate else -1
@@ -99,6 +111,8 @@ def quasiholes(result: Diagonalization) -> Quasiholes:
     split = [np.split(sector.energies, [count]) for sector, count in zip(sectors, counts, strict=True)]
     below, above = (np.concatenate(parts) for parts in zip(*split, strict=True))
     gap = float(above.min(initial=np.inf) - below.max())
+    # The sign of rounding must not decide whether the counting holds.
+    gap = gap if abs(gap) > 4 * (spectrum.distinct[0].tie + spectrum.hamiltonian.accuracy) else 0.0
     return Quasiholes(
         particles, str(state.principle), len(patterns), gap, float(np.ptp(below)), counts.tolist(), sectors
     )
@@ -137,13 +151,21 @@ def check_overlap(source: Source, other: Source) -> None:
         raise InputError("the two lattices differ, so their states have no overlap")
 
 
-def check_measures(source: Source, settings: ManyBodySettings, names: Sequence[str]) -> None:
+def check_result(result: Diagonalization, name: str) -> None:
+    check_measures(result.source, result.settings, [name], all_sectors=not result.chosen)
+
+
+def check_measures(
+    source: Source, settings: ManyBodySettings, names: Sequence[str], all_sectors: bool
+) -> None:
     """Refuse, before any long work, a measure that does not apply to the job."""
     space = space_of(source, settings)
     for name in names:
         if name not in MEASURES:
             raise unknown_name("measure", name, MEASURES)
         with located(name):
+            if not all_sectors and name in ("spectral_flow", "quasiholes", "charge_gap"):
+                raise InputError("this needs all sectors, so choose none")
             _check_measure(source, settings, space, name)
 
 

@@ -7,9 +7,17 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from chernforge.errors import InputError, located
+from chernforge.errors import InputError, NotConverged, ShortOfMemory, located
 from chernforge.label.diagonalization import Diagonalization, diagonalize
-from chernforge.label.evidence import MEASURES, Source, check_measures, check_overlap, counted_state, overlap
+from chernforge.label.evidence import (
+    MEASURES,
+    Source,
+    check_measures,
+    check_overlap,
+    check_result,
+    counted_state,
+    overlap,
+)
 from chernforge.label.finite_size import finite_size, jobs_on
 from chernforge.label.manybody_settings import ClusterField, ManyBodySettings, check_manybody
 from chernforge.models.model import Model
@@ -28,9 +36,13 @@ class EvidenceSettings(Table):
     """Further clusters on which to judge the same filling."""
 
 
-def check_evidence(source: Source, settings: ManyBodySettings, wanted: EvidenceSettings) -> None:
+def check_evidence(
+    source: Source, settings: ManyBodySettings, wanted: EvidenceSettings, all_sectors: bool = True
+) -> None:
     """Refuse, before any long work, evidence that the job cannot give."""
-    check_measures(source, settings, [name for name in wanted.measure if name != ALL])
+    check_measures(source, settings, [name for name in wanted.measure if name != ALL], all_sectors)
+    if not all_sectors and (wanted.overlap is not None or wanted.clusters):
+        raise InputError("an overlap and further clusters need all sectors, so choose none")
     if wanted.overlap is not None:
         with located("overlap"):
             reference = _reference(source, wanted.overlap)
@@ -45,17 +57,25 @@ def gather(
     wanted: EvidenceSettings,
     progress: Callable[[int, int], None] = silent,
 ) -> dict[str, Any]:
-    """Each measure by its name, and `overlap` and `finite_size` if they are wanted."""
+    """Each measure by its name, and `overlap` and `finite_size` if they are wanted.
+
+    One that fails costs no other: `withheld` then has its reason, by its name.
+    """
     tasks = {name: partial(MEASURES[name], result) for name in _names(result, wanted)}
     if wanted.overlap is not None:
-        tasks["overlap"] = partial(_overlap_with, result, _reference(result.source, wanted.overlap))
+        tasks["overlap"] = partial(_overlap_with, result, wanted.overlap)
     if wanted.clusters:
         tasks["finite_size"] = partial(finite_size, result, wanted.clusters)
     found: dict[str, Any] = {}
-    for name, task in tasks.items():
-        progress(len(found), len(tasks))
-        found[name] = task()
-    progress(len(found), len(tasks))
+    for done, (name, task) in enumerate(tasks.items()):
+        progress(done, len(tasks))
+        try:
+            found[name] = task()
+        except ShortOfMemory:
+            raise
+        except (InputError, NotConverged) as error:
+            found.setdefault("withheld", {})[name] = str(error)
+    progress(len(tasks), len(tasks))
     return found
 
 
@@ -63,7 +83,7 @@ def _names(result: Diagonalization, wanted: EvidenceSettings) -> list[str]:
     names = set(wanted.measure)
     for name in MEASURES if ALL in names else ():
         with suppress(InputError):
-            check_measures(result.source, result.settings, [name])
+            check_result(result, name)
             if name != "quasiholes" or counted_state(result):
                 names.add(name)
     return [name for name in MEASURES if name in names]
@@ -75,8 +95,8 @@ def _reference(source: Source, values: dict[str, float | str]) -> Model:
     return source.set(**values)
 
 
-def _overlap_with(result: Diagonalization, reference: Model) -> float:
+def _overlap_with(result: Diagonalization, values: dict[str, float | str]) -> float:
+    reference = _reference(result.source, values)
+    check_overlap(result.source, reference)
     settings = result.settings.changed(levels=1, hall=False, degeneracy=len(result.ground_states))
-    with located("overlap"):
-        other = diagonalize(reference, **vars(result.machine), **settings.given)
-        return overlap(result, other)
+    return overlap(result, diagonalize(reference, **vars(result.machine), **settings.given))

@@ -6,13 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from chernforge.cli.common import Device, DeviceOption, JsonOption, SetOption, ThreadsOption, assigned, emit
-from chernforge.cli.ed_input import inline_table, memory_bytes, open_source
+from chernforge.cli.ed_input import InteractionOption, inline_table, memory_bytes, open_source
 from chernforge.cli.ed_output import rows, summary
-from chernforge.errors import InputError
+from chernforge.cli.invariants import PlaneOption
 
 MODEL = "A catalogue name, a model or Wannier90 file, a form-factor file (.nc), or a file for --tensor."
 MEASURE = "spectral_flow, occupation, structure_factor, pair_correlation, quasiholes, charge_gap or all."
-INTERACTION = """In place of the model's own, as in 'kind="coulomb", epsilon=10, gate=30'."""
 HARTREE_FOCK = """Use Hartree-Fock bands: '' for the defaults, or as in 'subtraction="average", above=2'."""
 
 
@@ -30,10 +29,10 @@ def ed(
     partner: Annotated[str | None, Option(metavar="spin|valley", help="Add a second kind.")] = None,
     polarisation: Annotated[int | None, Option(help="Particles of the first kind less the second.")] = None,
     twist: Annotated[str | None, Option(metavar="0,1/2", help="Boundary phases, in turns.")] = None,
-    interaction: Annotated[str | None, Option(metavar="TABLE", help=INTERACTION)] = None,
+    interaction: InteractionOption = None,
     normal_order: Annotated[bool, Option(help="Whether the interaction is normal-ordered.")] = True,
     hartree_fock: Annotated[str | None, Option(metavar="TABLE", help=HARTREE_FOCK)] = None,
-    plane: Annotated[str | None, Option(metavar="k3=0", help="The plane of a 3D model's zone.")] = None,
+    plane: PlaneOption = None,
     kept: Annotated[int | None, Option(help="Particles kept in the entanglement spectrum.")] = None,
     degeneracy: Annotated[int | None, Option(help="Ground states for --hall and --measure.")] = None,
     measure: Annotated[list[str] | None, Option(metavar="NAME", help=f"{MEASURE} Repeatable.")] = None,
@@ -72,9 +71,7 @@ def ed(
     wanted = EvidenceSettings.parse(
         {"measure": measure or (), "overlap": assigned("--overlap", overlap) or None, "clusters": also or ()}
     )
-    if sector and (measure or overlap or also):
-        raise InputError("--measure, --overlap and --also need all sectors, so leave out --sector")
-    check_evidence(source, settings, wanted)
+    check_evidence(source, settings, wanted, all_sectors=not sector)
     if diagham is not None:
         diagham_paths(diagham, space_of(source, settings))
     result = diagonalize(

@@ -11,12 +11,16 @@ from chernforge.errors import NotConverged
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.diagnostics.pictures import physical
 from chernforge.manybody.hamiltonian import band_hamiltonian
-from chernforge.manybody.kernels import LANES
 from chernforge.manybody.space import Space
 from chernforge.manybody.spectrum import Spectrum, complete_lowest
+from chernforge.manybody.symmetry import representatives
 from chernforge.manybody.workspace import Budget
 
 LEVELS_ABOVE = 3
+TWISTS = 8
+"""In each turn, solved side by side: most of the work is to exclude sectors, which needs cold starts."""
+FLOW_ERROR = 1e-5
+"""The error allowed in a level of the flow, over the interaction scale."""
 
 Projector = Callable[[Cluster], ProjectedBand]
 """Gives the same bands on a cluster with another twist."""
@@ -54,11 +58,8 @@ def spectral_flow(
     space, levels = spectrum.hamiltonian.space, degeneracy + LEVELS_ABOVE
     orbits = [_orbit(after_a_turn(space, -step)) for step in cluster.steps]
     period = int(len(orbits[1]) > len(orbits[0]))
-    twists = np.arange(LANES) / LANES
-    spectra = [
-        Spectrum(band_hamiltonian(band, physical(space)), range(cluster.sites), precise=False)
-        for band in (project(moved(cluster, twist * cluster.steps[period])) for twist in twists)
-    ]
+    twists = np.arange(TWISTS) / TWISTS
+    spectra = [_rough(project(moved(cluster, twist * cluster.steps[period])), space) for twist in twists]
     likely = [level.momentum for level in spectrum.lowest(levels)]
     complete_lowest(dict.fromkeys(spectra, levels), likely, budget)
     if not all(twisted.converged for twisted in spectra):
@@ -67,11 +68,18 @@ def spectral_flow(
     # Only the first turn is computed: the later ones relabel its sectors.
     turns = orbits[period]
     sectors = np.concatenate([turn[found[..., 1].astype(int)] for turn in (*turns, turns[0])])
-    count = LANES * len(turns) + 1
+    count = TWISTS * len(turns) + 1
     energies = np.resize(found[..., 0], (count, found.shape[1]))
     return SpectralFlow(
-        period, degeneracy, np.arange(count) / LANES, energies, cluster.momenta[sectors[:count]]
+        period, degeneracy, np.arange(count) / TWISTS, energies, cluster.momenta[sectors[:count]]
     )
+
+
+def _rough(band: ProjectedBand, space: Space) -> Spectrum:
+    hamiltonian = band_hamiltonian(band, physical(space))
+    first = representatives(hamiltonian, band.lattice, band.accuracy)
+    accuracy = max(band.accuracy, FLOW_ERROR * hamiltonian.interaction_scale)
+    return Spectrum(replace(hamiltonian, accuracy=accuracy), first, precise=False)
 
 
 def _orbit(permutation: Array) -> list[Array]:

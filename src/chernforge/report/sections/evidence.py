@@ -63,12 +63,16 @@ def _numbers(found: dict[str, Any], unit: str) -> Iterator[str]:
         yield f"The charge gap E(N+1) + E(N-1) - 2 E(N) is {found['charge_gap']:.4g}{unit}."
     if counted := found.get("quasiholes"):
         states = f"The {counted['count']:,} predicted quasihole states"
-        if counted["gap"] is not None and counted["gap"] > 0:
+        if counted["gap"] is None:
+            yield f"{states} are all that there are, so their count tests nothing."
+        elif counted["gap"] > 0:
             yield f"{states} are the lowest, below a gap of {counted['gap']:.3g}{unit}."
         else:
             yield f"{states} have no gap above them."
     if "overlap" in found:
         yield f"The ground states have the weight {found['overlap']:.4f} in those of the reference."
+    for name, reason in found.get("withheld", {}).items():
+        yield f"The result for {name.replace('_', ' ')} is withheld: {reason}."
 
 
 def _pictures(details: dict[str, Any], unit: str, spectra: bool) -> Iterator[Part]:

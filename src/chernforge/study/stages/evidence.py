@@ -5,9 +5,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from chernforge.errors import InputError
+from chernforge.errors import InputError, ShortOfMemory
 from chernforge.label.diagonalization import diagonalize
 from chernforge.label.gather import EvidenceSettings, check_evidence, gather
+from chernforge.label.manybody_settings import check_manybody
 from chernforge.models.model import Model
 from chernforge.models.parameters import write_values
 from chernforge.plain import plain
@@ -25,6 +26,7 @@ _SUMMARISED = (
     "hall",
     "hall_reason",
 )
+_SUMMARISED_MEASURES = ("charge_gap", "overlap", "finite_size", "withheld")
 
 
 class Settings(EvidenceSettings):
@@ -39,6 +41,7 @@ def check(study: Study) -> None:
         raise InputError("the evidence needs [manybody], which gives the cluster and the particles")
     if settings.sample is not None and settings.sample >= study.plan.count:
         raise InputError(f"there is no sample {settings.sample}: the study has {study.plan.count}, from 0")
+    check_manybody(study.model, study.manybody.changed(hall=settings.hall))
     check_evidence(study.model, study.manybody, settings)
 
 
@@ -52,15 +55,15 @@ def run(context: Context) -> dict[str, Any]:
         result = diagonalize(
             model, threads=context.threads, device=context.device, **job.changed(hall=settings.hall).given
         )
-        found = gather(
-            result, settings, lambda done, total: context.progress("evidence", done + 1, total + 1)
-        )
+    except ShortOfMemory:
+        raise
     except (InputError, ArithmeticError) as error:
         return {"evidence": summary | {"phase": "undetermined", "reason": str(error)}}
+    found = gather(result, settings, lambda done, total: context.progress("evidence", done + 1, total + 1))
     spectra = {name: getattr(result, name) for name in ("sectors", "gap", "splitting", "entanglement")}
     context.files.write_json(DETAILS, found | {"diagonalization": spectra})
     summary |= {name: getattr(result, name) for name in _SUMMARISED}
-    summary |= {name: found[name] for name in ("charge_gap", "overlap", "finite_size") if name in found}
+    summary |= {name: found[name] for name in _SUMMARISED_MEASURES if name in found}
     if "quasiholes" in found:
         summary["quasiholes"] = {
             name: getattr(found["quasiholes"], name) for name in ("count", "gap", "splitting")
