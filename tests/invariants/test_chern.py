@@ -142,10 +142,14 @@ def test_random_models_agree_with_a_fine_mesh(size, bands, cells):
     assert compared - {0}
 
 
-def test_many_orbitals():
-    haldanes = [hoppings_of(model("haldane", m=mass)) for mass in np.linspace(0, 2, 10)]
+@pytest.mark.parametrize("layers", [10, 18])
+def test_many_orbitals(layers):
+    haldanes = [hoppings_of(model("haldane", m=mass)) for mass in np.linspace(0, 2, layers)]
     stacked = {cell: block_diag(*(layer[cell] for layer in haldanes)) for cell in haldanes[0]}
-    assert verdict(model_of(in_basis(stacked, random_unitary(0, 20))), 10) == (-5, "certified")
+    assert verdict(model_of(in_basis(stacked, random_unitary(0, 2 * layers))), layers) == (
+        -layers // 2,
+        "certified",
+    )
 
 
 @pytest.mark.parametrize(("size", "seed"), [(2, 5), (2, 8), (3, 1), (4, 0), (6, 2)])
@@ -223,7 +227,7 @@ def test_planes_of_a_weyl_semimetal():
     assert found == [(0, "certified"), (None, "gapless"), inverted]
 
 
-@pytest.mark.parametrize("size", [2, 3, 4, 5, 12, 17])
+@pytest.mark.parametrize("size", [2, 3, 4, 5, 12, 33])
 @pytest.mark.parametrize(("energy", "hopping"), [(0, 0), (0.1, 0), (0.3, 0.7 + 0.1j)])
 def test_a_multiple_of_the_identity_is_gapless(size, energy, hopping):
     scalar = model_of({(0, 0): energy * np.eye(size)} | dict.fromkeys(NEAR, hopping * np.eye(size)))

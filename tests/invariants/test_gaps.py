@@ -9,20 +9,22 @@ from chernforge.label.topology import TopologySettings, label_gaps, label_insula
 
 
 @pytest.mark.parametrize(
-    ("size", "bands"), [(2, range(1)), (2, range(1, 2)), (3, range(1, 2)), (5, range(2)), (17, range(1))]
+    ("size", "bands"), [(2, range(1)), (2, range(1, 2)), (3, range(1, 2)), (5, range(2)), (33, range(1))]
 )
 def test_gaps_are_right_to_one_percent(size, bands):
     settings = TopologySettings(band=bands.start) if bands.start else TopologySettings(occupied=len(bands))
     for seed in range(4 if size < 10 else 1):
         random = model_of(random_hoppings(seed, size))
-        expected = gaps(random, bands)
+        expected = gaps(random, bands, 60 if size < 10 else 36)
         assert np.concatenate(list(label_gaps(random, {}, settings).values())) == pytest.approx(
             expected, rel=0.01
         )
+        without_width = label_gaps(random, {}, settings, width=False)
+        assert np.concatenate(list(without_width.values())) == pytest.approx(expected[:2], rel=0.01)
         assert label_insulators(random, {}, settings)[0] == (expected[1] > 0)
 
 
-@pytest.mark.parametrize("size", [2, 3, 6, 17])
+@pytest.mark.parametrize("size", [2, 3, 6, 17, 33])
 @pytest.mark.parametrize("proving", [False, True])
 def test_bounds_hold_throughout_each_patch(size, proving):
     random = model_of(random_hoppings(size, size, [(1, 0), (0, 1), (1, 1), (2, -1), (3, 3)]))

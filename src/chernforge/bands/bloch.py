@@ -104,22 +104,23 @@ class OrbitalStates(BlochStates):
         return Sampled(self.vectors.swapaxes(2, 3), self.positions)
 
     def form_factors(self, cluster: Cluster, transfers: Array) -> Array:
-        products = self._products(cluster)
-        factors = np.empty((len(transfers), *products.shape[2:]), dtype=complex)
+        bands = self.vectors.shape[1]
+        factors = np.empty((len(transfers), cluster.sites, bands, bands), dtype=complex)
         classes, phases = cluster.index(transfers), self._phases(transfers)
         for q in np.unique(classes):
-            factors[classes == q] = np.tensordot(phases[classes == q], products[q], axes=1)
+            (products,) = self._products(cluster.add[[q]])
+            factors[classes == q] = np.tensordot(phases[classes == q], products, axes=1)
         return factors
 
     def orbital_form_factors(self, cluster: Cluster, transfers: Array) -> Array:
         """Each orbital's share of the form factors, (transfers, orbitals, k, bands, bands)."""
-        return (
-            self._products(cluster)[cluster.index(transfers)] * self._phases(transfers)[..., None, None, None]
-        )
+        products = self._products(cluster.add[cluster.index(transfers)])
+        return products * self._phases(transfers)[..., None, None, None]
 
-    def _products(self, cluster: Cluster) -> Array:
+    def _products(self, ends: Array) -> Array:
+        """conj(u_k) u_k' orbital by orbital, for the numbers k' of `ends`, (transfers, k)."""
         vectors = self.vectors[..., 0]
-        return np.einsum("kfc,qkgc->qckfg", vectors.conj(), vectors[cluster.add])
+        return np.einsum("kfc,qkgc->qckfg", vectors.conj(), vectors[ends])
 
     def _phases(self, transfers: Array) -> Array:
         return np.exp(-2j * np.pi * (transfers @ self.positions.T))

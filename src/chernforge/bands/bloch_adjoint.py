@@ -29,11 +29,12 @@ def vector_gradient(states: BlochStates, cluster: Cluster, transfers: Array, fac
         return _by_plane_waves(states, cluster, transfers, factors[:, 0])
     assert isinstance(states, OrbitalStates)
     phases = np.exp(2j * np.pi * (transfers @ states.positions.T))[..., None, None, None]
-    summed = np.zeros((cluster.sites, len(states.positions), *factors.shape[2:]), dtype=complex)
-    np.add.at(summed, cluster.index(transfers), factors * phases)
-    vectors = states.vectors[..., 0]
-    gradient = np.einsum("qckfg,qkgc->kfc", summed.conj(), vectors[cluster.add])
-    np.add.at(gradient, cluster.add, np.einsum("qckfg,kfc->qkgc", summed, vectors))
+    classes, which = np.unique(cluster.index(transfers), return_inverse=True)
+    summed = np.zeros((len(classes), len(states.positions), *factors.shape[2:]), dtype=complex)
+    np.add.at(summed, which, factors * phases)
+    vectors, ends = states.vectors[..., 0], cluster.add[classes]
+    gradient = np.einsum("qckfg,qkgc->kfc", summed.conj(), vectors[ends])
+    np.add.at(gradient, ends, np.einsum("qckfg,kfc->qkgc", summed, vectors))
     return gradient[..., None]
 
 

@@ -136,14 +136,16 @@ def label_topology(
     return columns | (label_gaps(model, samples, settings) if settings.gaps else {})
 
 
-def label_gaps(model: Model, samples: Samples, settings: TopologySettings) -> Columns:
-    """`direct_gap`, `indirect_gap` and `bandwidth` for each sample, refined to 1 %."""
+def label_gaps(model: Model, samples: Samples, settings: TopologySettings, width: bool = True) -> Columns:
+    """`direct_gap`, `indirect_gap` and, with `width`, `bandwidth` for each sample, refined to 1 %."""
+    names = GAP_NAMES if width else GAP_NAMES[:2]
     if not isinstance(model, TightBinding):
         columns = _label_one_by_one(model, samples, settings.model_copy(update={"gaps": True}))
-        return {name: columns[name] for name in GAP_NAMES}
+        return {name: columns[name] for name in names}
     family, bands, coefficients, finite = _prepare(model, samples, settings)
-    gaps = band_gaps(family, coefficients, bands, (GAP_TOLERANCE,) * 3).T
-    return dict(zip(GAP_NAMES, np.where(finite & np.isfinite(gaps), gaps, np.nan), strict=True))
+    tolerances = (GAP_TOLERANCE, GAP_TOLERANCE, GAP_TOLERANCE if width else np.inf)
+    gaps = band_gaps(family, coefficients, bands, tolerances).T
+    return dict(zip(names, np.where(finite & np.isfinite(gaps), gaps, np.nan), strict=False))
 
 
 def label_insulators(model: Model, samples: Samples, settings: TopologySettings) -> Array:

@@ -18,9 +18,7 @@ _DISTANCE = "Bhattacharyya distance"
 
 def plot_importance(axis: Any, tally: Tally, label: Label, column: str = "chern", most: int = 12) -> None:
     """The best part of each of the `most` important parameters of a class, with its noise floor."""
-    rows = best_parts(
-        row for row in importance(tally) if row.label == label and tally.space.varies(row.feature)
-    )[:most]
+    rows = best_parts(row for row in importance(tally, [label]) if tally.space.varies(row.feature))[:most]
     places, floors = np.arange(len(rows)), [row.noise_floor for row in rows]
     colours = [(class_colour(label), 1 if row.is_significant else 0.35) for row in rows]
     axis.barh(places, [row.score for row in rows], 0.7, color=colours)

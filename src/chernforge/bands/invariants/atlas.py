@@ -7,7 +7,7 @@ import numpy as np
 from chernforge.arrays import Array
 from chernforge.bands.invariants.harmonics import Family, Harmonics
 from chernforge.bands.invariants.outcomes import Outcome
-from chernforge.bands.invariants.patches import MOST_SMALL, Patches, Surveyor, first_mesh
+from chernforge.bands.invariants.patches import Patches, Surveyor, first_mesh
 from chernforge.bands.invariants.touching import bands_touch
 
 BATCH_BYTES = 2**29
@@ -44,7 +44,7 @@ def batches(family: Family, count: int, budget: int) -> list[slice]:
 
 def proof_mesh(family: Family) -> tuple[int, int]:
     """The first mesh, finer for more orbitals since their gaps are smaller, until patches become dear."""
-    side = min(max(2 * family.orbitals, 6), 16) if family.orbitals <= MOST_SMALL else 8
+    side = min(max(2 * family.orbitals, 6), 16) if family.orbitals <= 16 else 8
     return first_mesh(family.reach, side)
 
 

@@ -24,20 +24,24 @@ RESOLUTION = 1e-10
 def band_gaps(family: Family, coefficients: Array, bands: range, tolerances: tuple[float, ...]) -> Array:
     """The direct gap, indirect gap and width of `bands`, (samples, 3), each to its relative tolerance.
 
-    An infinite tolerance leaves a quantity unrefined. The gaps are infinite if there are no other bands.
+    A quantity with an infinite tolerance means nothing. The gaps are infinite if there are no other bands.
     """
+    cuts = (bands.start, bands.stop)
+    if tolerances[2] == np.inf and (inner := [cut for cut in cuts if 0 < cut < family.orbitals]):
+        # The ends of the spectrum bear only on the width, and their bounds cost the most.
+        cuts = (inner[0], inner[-1])
     gaps = np.empty((len(coefficients), 3))
     mesh = first_mesh(family.reach, 4 * int(np.clip(family.reach.max(), 1, 8)))
     step = max(1, 2**19 // (family.entries * mesh[0] * mesh[1]))
     for start in range(0, len(coefficients), step):
         harmonics = family.harmonics(coefficients[start : start + step])
         patches = Patches.covering(len(harmonics), mesh)
-        gaps[start : start + step] = _refine(harmonics, patches, bands, np.array(tolerances))
+        gaps[start : start + step] = _refine(harmonics, patches, cuts, np.array(tolerances))
     return gaps
 
 
-def _refine(harmonics: Harmonics, patches: Patches, bands: range, tolerances: Array) -> Array:
-    count, cuts = len(harmonics), (bands.start, bands.stop)
+def _refine(harmonics: Harmonics, patches: Patches, cuts: tuple[int, int], tolerances: Array) -> Array:
+    count = len(harmonics)
     least, narrowest, gaps = np.full((count, 2, 3), np.inf), np.zeros((count, 2, 2)), np.empty((count, 3))
     survey = Surveyor(harmonics, cuts)
     for _ in range(DEEPEST):

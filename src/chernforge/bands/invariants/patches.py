@@ -19,7 +19,7 @@ from chernforge.bands.invariants.harmonics import Harmonics, adjoint
 from chernforge.bands.invariants.patch_kernels import bound_large, survey_small
 from chernforge.bands.invariants.two_band.survey import survey_two_bands
 
-MOST_SMALL = 16
+MOST_SMALL = 32
 """Up to this many orbitals, Jacobi's method in SIMD lanes beats LAPACK."""
 LARGE_BATCH = 16
 SINGLE_ROUNDING = 3e-7

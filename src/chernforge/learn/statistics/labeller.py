@@ -74,7 +74,7 @@ class BandLabeller(Labeller):
         inside = is_class(self.labels(samples), label)
         gaps = {name: np.full(len(inside), np.nan) for name in ("direct_gap", "indirect_gap")}
         if inside.any():
-            found = label_gaps(self.model, take_samples(samples, inside), self.settings)
+            found = label_gaps(self.model, take_samples(samples, inside), self.settings, width=False)
             for name, values in gaps.items():
                 values[inside] = found[name]
         direct, indirect = np.fmax(gaps["direct_gap"], 1e-300), np.nan_to_num(gaps["indirect_gap"])

@@ -54,7 +54,7 @@ def product_features(tally: Tally, label: Label, *, degree: int = 3, count: int 
     size = min(tally[label].count, sum(tally[rival].count for rival in rivals))
     if size < _SMALLEST_CLASS or not tally.space.varied:
         return []
-    rows = [row for row in importance(tally) if row.label == label and row.parameter in tally.space.varied]
+    rows = [row for row in importance(tally, [label]) if row.parameter in tally.space.varied]
     singles = {row.parameter: row.score for row in reversed(rows)}
     names = [row.parameter for row in best_parts(rows)[:_MOST_PARAMETERS]]
     factors = [

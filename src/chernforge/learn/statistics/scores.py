@@ -33,10 +33,10 @@ class Importance:
         return self.score > self.noise_floor
 
 
-def importance(tally: Tally) -> list[Importance]:
-    """The score of every feature for every class that has rivals, class by class and the highest first."""
+def importance(tally: Tally, labels: Iterable[Label] | None = None) -> list[Importance]:
+    """The score of every feature for each class, or each of `labels`, that has rivals; the highest first."""
     rows = []
-    for label in tally:
+    for label in tally if labels is None else labels:
         if not (rivals := tally.rivals(label)):
             continue
         own, others = tally[label].histograms, np.sum([tally[rival].histograms for rival in rivals], axis=0)

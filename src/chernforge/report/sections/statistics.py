@@ -10,7 +10,7 @@ import numpy as np
 from chernforge.learn.statistics.accumulators import TALLY_FILE, Tally
 from chernforge.learn.statistics.classes import Label
 from chernforge.learn.statistics.dependence import pearson
-from chernforge.learn.statistics.scores import Importance, best_parts, importance, ranked
+from chernforge.learn.statistics.scores import Importance, best_parts, ranked
 from chernforge.learn.statistics.space import Feature
 from chernforge.report import statistics_plots as plots
 from chernforge.report.parts import HALF_ROW, WHOLE_ROW, Listing, Part, Picture, Rows, Section, figure
@@ -40,7 +40,8 @@ class _Page:
         self.results, self.found = results, results.summary["statistics"]
         self.column = self.found["label"]
         self.tally = Tally.from_arrays(results.files("statistics").read_arrays(TALLY_FILE))
-        self.rows = [row for row in importance(self.tally) if self.tally.space.varies(row.feature)]
+        rows = (Importance(**row) for row in results.summary["importance"])
+        self.rows = [row for row in rows if self.tally.space.varies(row.feature)]
         scored = dict.fromkeys(row.label for row in self.rows)
         self.labels = sorted(scored, key=lambda label: -self.tally[label].count)[:_MOST_CLASSES]
 

@@ -173,7 +173,7 @@ class _Analysis:
             "features": len(found.tally.space.coordinates),
             "share": found.share,
             "classes": [{"label": c, "share": n / found.tally.total} for c, n in found.tally.counts.items()],
-            "importance": [row for row in importance(found.tally) if row.label == label],
+            "importance": importance(found.tally, [label]),
             "file": self._save(tie(model, ties), "reduced", label)
             if isinstance(model, TightBinding)
             else None,
