@@ -143,6 +143,8 @@ def test_a_form_factor_file(command):
         (["--interaction", "kind=coulomb"], "in quotes"),
         (["--twist", "0.5"], "not two numbers"),
         (["--memory", "lots"], "500MB"),
+        (["--memory", "4000"], "with its unit"),
+        (["--also", "3,0,3,4"], "must differ from 3x4"),
         (["--memory", "0MB"], "a sector needs"),
         (["--chern", 1], "goes only with"),
         (["--diagham", "out", "--band", 0, "--band", 1], "one band"),

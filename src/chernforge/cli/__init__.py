@@ -1,9 +1,11 @@
 """Arguments in, tables out."""
 
+import gc
 import os
 import pkgutil
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -20,14 +22,33 @@ def application() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
+    app.callback()(_before_any_command)
     for module in pkgutil.iter_modules(commands.__path__):
         app.command()(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
     return app
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"chernforge {version('chernforge')}")
+        raise typer.Exit
+
+
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Holds the options that belong to no command."""
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Bad input exits with status 2, and a failure of the system with 1."""
+    if arguments is None:
+        # Imports make many objects and no garbage, so frequent collections would only slow the start.
+        gc.set_threshold(100_000)
     try:
         application()(arguments, prog_name="chernforge")
     except (InputError, OSError, MemoryError, NotConverged) as error:

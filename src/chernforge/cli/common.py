@@ -28,6 +28,9 @@ ModelArgument = Annotated[
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Override a parameter; repeatable.")
 ]
+PlaneOption = Annotated[
+    str | None, typer.Option(metavar="k3=0", help="The plane of a 3D model's zone, in reduced momenta.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="Default: the cores this process may use.")]
 DeviceOption = Annotated[Device, typer.Option(help="Where the kernels run.")]

@@ -1,24 +1,15 @@
-"""The arguments of `ed` that need reading. `plan` and `design` share some."""
+"""What `ed` diagonalizes: a model, a form-factor file or a two-body tensor."""
 
-import re
-import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from chernforge.cli.common import open_model
 from chernforge.errors import InputError
 
 if TYPE_CHECKING:
     from chernforge.label.evidence import Source
-
-_BYTES = {"M": 10**6, "G": 10**9, "T": 10**12}
-_INTERACTION = """In place of the model's own, as in 'kind="coulomb", epsilon=10, gate=30'."""
-
-InteractionOption = Annotated[str | None, typer.Option(metavar="TABLE", help=_INTERACTION)]
 
 
 def open_source(
@@ -55,24 +46,3 @@ def open_source(
     if tensor:
         return read_diagham(Path(name).expanduser(), cluster, dispersion, chern=chern), cluster
     return open_model(name, assignments), cluster
-
-
-def inline_table(option: str, text: str | None) -> dict[str, Any] | None:
-    """The keys of a TOML inline table, with or without its braces."""
-    if text is None:
-        return None
-    try:
-        return tomllib.loads(f"table = {text if text.lstrip().startswith('{') else f'{{{text}}}'}")["table"]
-    except ValueError:
-        raise InputError(
-            f"{option} takes KEY=VALUE pairs between commas, with words in quotes; got {text!r}. "
-            """Keep the shell from removing them, as in 'kind="coulomb", epsilon=10'"""
-        ) from None
-
-
-def memory_bytes(text: str | None) -> int | None:
-    if text is None:
-        return None
-    if not (size := re.fullmatch(r"\s*(\d+\.?\d*)\s*(?:([MGT])B?)?\s*", text.upper())):
-        raise InputError(f"--memory takes a size, as in 500MB or 8GB; got {text!r}")
-    return int(float(size[1]) * _BYTES[size[2] or "G"])

@@ -12,9 +12,6 @@ if TYPE_CHECKING:
 OccupiedOption = Annotated[
     int | None, typer.Option(min=1, help="How many bands are filled. Default: the lower half.")
 ]
-PlaneOption = Annotated[
-    str | None, typer.Option(metavar="k3=0", help="The plane of a 3D model's zone, in reduced momenta.")
-]
 
 
 def emit_invariant(

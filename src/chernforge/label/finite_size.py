@@ -63,6 +63,8 @@ def jobs_on(source: object, settings: ManyBodySettings, clusters: Sequence[Any])
             job = settings.changed(cluster=cluster, **_scaled_counts(settings, cluster.sites))
             check_manybody(source, job)
         jobs.setdefault(cluster.momenta.tobytes(), job)
+    if len(jobs) == 1:
+        raise InputError(f"further clusters must differ from {settings.cluster}, however it is written")
     return list(jobs.values())[1:]
 
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from chernforge.cli.common import JsonOption, ModelArgument, SetOption, open_model
-from chernforge.cli.invariants import OccupiedOption, PlaneOption, emit_invariant
+from chernforge.cli.common import JsonOption, ModelArgument, PlaneOption, SetOption, open_model
+from chernforge.cli.invariants import OccupiedOption, emit_invariant
 
 
 def chern(

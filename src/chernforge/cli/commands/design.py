@@ -11,12 +11,18 @@ from chernforge.cli.common import (
     DeviceOption,
     JsonOption,
     ModelArgument,
+    PlaneOption,
     SetOption,
     ThreadsOption,
     open_model,
 )
-from chernforge.cli.ed_input import InteractionOption, inline_table
-from chernforge.cli.invariants import PlaneOption
+from chernforge.cli.job_options import (
+    BosonsOption,
+    FlatOption,
+    InteractionOption,
+    given,
+    inline_table,
+)
 from chernforge.errors import InputError
 
 Repeated = list[str] | None
@@ -27,9 +33,9 @@ def design(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result and the report.")],
     cluster: Annotated[Repeated, typer.Option(help="A cluster to optimise on (4x6); repeatable.")] = None,
     particles: Annotated[int | None, typer.Option(help="How many particles the first cluster holds.")] = None,
-    flat: Annotated[bool, typer.Option("--flat", help="Drop the band's dispersion.")] = False,
+    flat: FlatOption = False,
     band: Annotated[int | None, typer.Option(help="The band, from 0.")] = None,
-    bosons: Annotated[bool, typer.Option("--bosons", help="The particles are bosons.")] = False,
+    bosons: BosonsOption = False,
     interaction: InteractionOption = None,
     plane: PlaneOption = None,
     target: Annotated[
@@ -54,18 +60,14 @@ def design(
     first, further = (cluster[0], cluster[1:]) if cluster else (None, [])
     if (first is None) != (particles is None):
         raise InputError("--cluster and --particles go together: give both or neither")
-    if first is None and (bosons or interaction is not None):
-        raise InputError("--bosons and --interaction go only with --cluster and --particles")
+    if first is None and (flat or bosons or interaction is not None):
+        raise InputError("--flat, --bosons and --interaction go only with --cluster and --particles")
     keys = {"target": target, "over": over, "vary": vary, "verify": verify, "starts": starts, "steps": steps}
-    study: Any = {"model": open_model(model, assignments), "design": _given(keys | {"clusters": further})}
+    study: Any = {"model": open_model(model, assignments), "design": given(keys | {"clusters": further})}
     if first is None:
-        study["topology"] = _given({"band": band or 0, "plane": plane})
+        study["topology"] = given({"band": band or 0, "plane": plane})
     else:
         job = {"cluster": first, "particles": particles, "flat": flat, "band": band, "plane": plane}
         job |= {"bosons": bosons, "interaction": inline_table("--interaction", interaction)}
-        study["manybody"] = _given(job)
+        study["manybody"] = given(job)
     run(study, out, threads=threads, device=device, as_json=as_json)
-
-
-def _given(keys: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in keys.items() if value not in (None, [])}

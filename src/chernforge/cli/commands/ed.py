@@ -5,10 +5,30 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from chernforge.cli.common import Device, DeviceOption, JsonOption, SetOption, ThreadsOption, assigned, emit
-from chernforge.cli.ed_input import InteractionOption, inline_table, memory_bytes, open_source
+from chernforge.cli.common import (
+    Device,
+    DeviceOption,
+    JsonOption,
+    PlaneOption,
+    SetOption,
+    ThreadsOption,
+    assigned,
+    emit,
+)
+from chernforge.cli.ed_input import open_source
 from chernforge.cli.ed_output import rows, summary
-from chernforge.cli.invariants import PlaneOption
+from chernforge.cli.job_options import (
+    BandsOption,
+    BosonsOption,
+    CapOption,
+    FlatOption,
+    InteractionOption,
+    MemoryOption,
+    PartnerOption,
+    PolarisationOption,
+    inline_table,
+    memory_bytes,
+)
 
 MODEL = "A catalogue name, a model or Wannier90 file, a form-factor file (.nc), or a file for --tensor."
 MEASURE = "spectral_flow, occupation, structure_factor, pair_correlation, quasiholes, charge_gap or all."
@@ -20,14 +40,14 @@ def ed(
     particles: Annotated[int, Option(help="How many particles the band holds.")],
     cluster: Annotated[str | None, Option(help="Two sizes (4x6), or a supercell's rows (4,1,-1,5).")] = None,
     levels: Annotated[int, Option(help="How many levels to list in each sector.")] = 3,
-    flat: Annotated[bool, Option("--flat", help="Drop the band's dispersion.")] = False,
+    flat: FlatOption = False,
     sector: Annotated[list[str] | None, Option(help="Only this total momentum (0,1/3); repeatable.")] = None,
     hall: Annotated[bool, Option("--hall", help="Add the many-body Chern number per ground state.")] = False,
-    band: Annotated[list[int] | None, Option(help="The band, from 0; repeat it for several.")] = None,
-    cap: Annotated[int | None, Option(help="The most particles in all bands but the first.")] = None,
-    bosons: Annotated[bool, Option("--bosons", help="The particles are bosons.")] = False,
-    partner: Annotated[str | None, Option(metavar="spin|valley", help="Add a second kind.")] = None,
-    polarisation: Annotated[int | None, Option(help="Particles of the first kind less the second.")] = None,
+    band: BandsOption = None,
+    cap: CapOption = None,
+    bosons: BosonsOption = False,
+    partner: PartnerOption = None,
+    polarisation: PolarisationOption = None,
     twist: Annotated[str | None, Option(metavar="0,1/2", help="Boundary phases, in turns.")] = None,
     interaction: InteractionOption = None,
     normal_order: Annotated[bool, Option(help="Whether the interaction is normal-ordered.")] = True,
@@ -49,7 +69,7 @@ def ed(
     diagham: Annotated[str | None, Option(metavar="PREFIX", help="Write DiagHam's files.")] = None,
     assignments: SetOption = None,
     threads: ThreadsOption = None,
-    memory: Annotated[str | None, Option(metavar="8GB", help="Default: most of what there is.")] = None,
+    memory: MemoryOption = None,
     device: DeviceOption = Device.cpu,
     checkpoint: Annotated[Path | None, Option(metavar="DIR", help="Save and resume long runs here.")] = None,
     as_json: JsonOption = False,

@@ -6,8 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from chernforge.cli.common import JsonOption, SetOption, ThreadsOption, emit, open_model
-from chernforge.cli.ed_input import memory_bytes
+from chernforge.cli.common import JsonOption, PlaneOption, SetOption, ThreadsOption, emit, open_model
+from chernforge.cli.job_options import (
+    BandsOption,
+    BosonsOption,
+    CapOption,
+    FlatOption,
+    InteractionOption,
+    MemoryOption,
+    PartnerOption,
+    PolarisationOption,
+    given,
+    inline_table,
+    memory_bytes,
+)
 from chernforge.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,13 +31,17 @@ def plan(
     cluster: Annotated[str | None, Option(help="As for ed; a study has its own.")] = None,
     particles: Annotated[int | None, Option(help="As for ed; a study has its own.")] = None,
     levels: Annotated[int | None, Option(help="How many levels of each sector. Default: 3.")] = None,
-    band: Annotated[list[int] | None, Option(help="The band, from 0; repeat it for several.")] = None,
-    cap: Annotated[int | None, Option(help="The most particles in all bands but the first.")] = None,
-    flat: Annotated[bool, Option("--flat", help="Drop the band's dispersion.")] = False,
-    bosons: Annotated[bool, Option("--bosons", help="The particles are bosons.")] = False,
+    band: BandsOption = None,
+    cap: CapOption = None,
+    flat: FlatOption = False,
+    bosons: BosonsOption = False,
+    partner: PartnerOption = None,
+    polarisation: PolarisationOption = None,
+    interaction: InteractionOption = None,
+    plane: PlaneOption = None,
     assignments: SetOption = None,
     threads: ThreadsOption = None,
-    memory: Annotated[str | None, Option(metavar="8GB", help="Default: most of what there is.")] = None,
+    memory: MemoryOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Give a diagonalization's dimensions, memory and rough time, without running it."""
@@ -34,15 +50,13 @@ def plan(
     from chernforge.models.catalogue import NAMES
     from chernforge.study.file import read_study
 
+    keys: dict[str, Any] = {"cluster": cluster, "particles": particles, "levels": levels, "band": band}
+    keys |= {"cap": cap, "flat": flat, "bosons": bosons, "partner": partner, "polarisation": polarisation}
+    keys = given(keys | {"interaction": inline_table("--interaction", interaction), "plane": plane})
     samples = None
     if cluster is not None and particles is not None:
-        model = open_model(source, assignments)
-        keys: dict[str, Any] = {"cluster": cluster, "particles": particles, "band": band}
-        keys |= {} if levels is None else {"levels": levels}
-        settings = ManyBodySettings.parse(keys | {"cap": cap, "flat": flat, "bosons": bosons})
-    elif source in NAMES or any(
-        [cluster, particles, levels, band, cap is not None, flat, bosons, assignments]
-    ):
+        model, settings = open_model(source, assignments), ManyBodySettings.parse(keys)
+    elif source in NAMES or keys or assignments:
         raise InputError(
             "a model needs --cluster and --particles; a study file holds all its settings itself"
         )

@@ -1,7 +1,7 @@
 """The `z2` command."""
 
-from chernforge.cli.common import JsonOption, ModelArgument, SetOption, open_model
-from chernforge.cli.invariants import OccupiedOption, PlaneOption, emit_invariant
+from chernforge.cli.common import JsonOption, ModelArgument, PlaneOption, SetOption, open_model
+from chernforge.cli.invariants import OccupiedOption, emit_invariant
 
 
 def z2(
