@@ -115,6 +115,15 @@ def test_the_flow_is_the_spectrum_at_each_twist():
         assert flow.momenta[row, 0] == pytest.approx(direct.cluster.momenta[levels[0].momentum])
 
 
+@pytest.mark.parametrize("keys", [{}, {"bosons": True}, {"holes": True}])
+def test_transport_without_mixing_is_the_limit_of_that_with_it(keys):
+    space = Space(chernforge.Cluster.of("1x3"), 3, up=(False,) * 2, higher=(False,) * 2, **keys)
+    sector, rng = Sector(space, 1), np.random.default_rng(0)
+    overlaps, states = (rng.normal(size=(3, 2, 1, 2)) @ [1, 1j]) * np.eye(2), np.eye(sector.dimension)
+    expected = Transport(space, overlaps + 1e-12)(sector, states)
+    assert Transport(space, overlaps)(sector, states) == pytest.approx(expected, abs=1e-9)
+
+
 def test_transport_under_a_cap_is_the_determinant_of_the_overlaps():
     space = Space(chernforge.Cluster.of("2x2"), 3, up=(False,) * 3, higher=(False, True, True), cap=1)
     sector, rng = Sector(space, 1), np.random.default_rng(0)

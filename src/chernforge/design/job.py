@@ -29,7 +29,7 @@ FEWEST_PARTICLES = 5
 AFFORDABLE_STATES = 10**6
 """A cluster for the final check may be larger than the job's if it has no more states than this."""
 BYTES_PER_STATE = 100
-"""A climb keeps each sector's vectors at two points, and its occupations."""
+"""A climb keeps each sector's vectors at two points."""
 SCOUT_SAVING = 4
 """Starts are tried on a smaller cluster if that has this many times fewer states."""
 

@@ -16,6 +16,7 @@ from chernforge.design.job import Job
 from chernforge.label.machine import Machine
 from chernforge.label.manybody_settings import space_of
 from chernforge.lattice.cluster import Cluster
+from chernforge.manybody.diagnostics.transport import Transport
 from chernforge.manybody.eigensolver import refine
 from chernforge.manybody.hamiltonian import Hamiltonian, band_hamiltonian
 from chernforge.manybody.levels import Levels
@@ -52,13 +53,13 @@ class Tracker:
         orbits = np.bincount(first)[first]
         self._cold_starts = (orbits < orbits.max()).astype(int).tolist()
         self._random = {k: np.random.default_rng(k) for k in self._first.tolist()}
-        self._occupations = {k: self._sectors[k].occupations() for k in self._random}
         self._band: ProjectedBand | None = None
         self._vectors: dict[int, list[Array]] = {k: [] for k in self._random}
         self._active = set(self._random)
 
     def gap(self, band: ProjectedBand, width: float) -> Gap:
-        hamiltonian, turns = band_hamiltonian(band, self.space), self._turns(band)
+        hamiltonian, self._vectors = band_hamiltonian(band, self.space), self._carried(band)
+        self._band = band
         found: dict[int, Levels] = {}
         counts, tight = Counter(self.manifold.momenta or ()), set(self._active)
         wanted = {
@@ -66,7 +67,7 @@ class Tracker:
         }
 
         def solve(k: int) -> None:
-            starts = found[k].vectors if k in found else self._carried(k, turns)
+            starts = found[k].vectors if k in found else self._vectors[k]
             found[k] = self._refine(hamiltonian, k, starts, wanted[k], TIGHT if k in tight else LOOSE)
 
         while wanted:
@@ -78,7 +79,7 @@ class Tracker:
             tight |= wanted.keys()
         needed = {k: max(counts[k], int((levels.energies <= line).sum())) for k, levels in found.items()}
         self._vectors = {k: found[k].vectors[: max(count, counts[k] + 1)] for k, count in needed.items()}
-        self._band, self._active = band, {k for k, count in needed.items() if count}
+        self._active = {k for k, count in needed.items() if count}
         return gap_of(sectors, self.manifold, width)
 
     def _refine(
@@ -96,18 +97,16 @@ class Tracker:
         starts /= np.linalg.norm(starts, axis=1, keepdims=True)
         return refine(hamiltonian, sector, list(starts), self.budget, tolerance)
 
-    def _turns(self, band: ProjectedBand) -> Array | None:
-        """The phase by which each orbital's Bloch state has turned, which is up to the band's eigensolver."""
+    def _carried(self, band: ProjectedBand) -> dict[int, list[Array]]:
+        """The last vectors, after each Bloch state has turned by a phase that is up to its eigensolver."""
         if self._band is None or not band.states:
-            return None
-        angles = np.angle(np.einsum("kff->kf", band.overlaps(self._band))).ravel()
-        return -angles if self._sectors[0].space.holes else angles
-
-    def _carried(self, k: int, turns: Array | None) -> list[Array]:
-        if turns is None:
-            return self._vectors[k]
-        phases = np.exp(1j * (self._occupations[k] @ turns))
-        return [phases * vector for vector in self._vectors[k]]
+            return self._vectors
+        angles = np.angle(np.einsum("kff->kf", band.overlaps(self._band)))
+        turned = Transport.turning(self._sectors[0].space, angles)
+        return {
+            k: list(turned(self._sectors[k], vectors)) if vectors else []
+            for k, vectors in self._vectors.items()
+        }
 
 
 def _wanted(levels: Levels, ground: int, line: float, is_tight: bool) -> int:

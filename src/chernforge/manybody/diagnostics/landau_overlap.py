@@ -15,6 +15,7 @@ from chernforge.bands.landau import project_landau
 from chernforge.bands.mesh_geometry import shortest_steps
 from chernforge.bands.projected import ProjectedBand
 from chernforge.manybody.diagnostics.pictures import LEAST_BAND_WEIGHT, first_flavour, in_first_band, physical
+from chernforge.manybody.diagnostics.transport import Transport
 from chernforge.manybody.eigensolver import meet
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.levels import Levels, ceiling_of, demand_on
@@ -35,12 +36,12 @@ def landau_overlap(band: ProjectedBand, states: Sequence[State], budget: Budget)
     space, level = states[0].sector.space, _level_like(band)
     hamiltonian = band_hamiltonian(level, Space(space.cluster, physical(space).particles, space.bosons))
     angles, is_reversed = _matching_gauge(band, first_flavour(space), level)
-    angles *= -1 if hamiltonian.space.holes else 1
+    regauged = Transport.turning(hamiltonian.space, -angles[:, None])
     by_momentum = defaultdict(list)
     for state in states:
         part, weight = in_first_band(state, conjugate=space.holes != hamiltonian.space.holes)
-        turns = np.exp(-1j * (part.sector.occupations() @ angles)) * (weight >= LEAST_BAND_WEIGHT)
-        by_momentum[part.sector.momentum].append(turns * (part.vector.conj() if is_reversed else part.vector))
+        vector = (part.vector.conj() if is_reversed else part.vector) * (weight >= LEAST_BAND_WEIGHT)
+        by_momentum[part.sector.momentum].extend(regauged(part.sector, [vector]))
     total = 0.0
     for momentum, vectors in by_momentum.items():
         levels = Levels(hamiltonian, sectors_of(hamiltonian.space)[momentum])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from chernforge.arrays import Array
-from chernforge.manybody.basis import COUNT, basis_of, list_states
+from chernforge.manybody.basis import COUNT, basis_of, half_occupations, list_states
 from chernforge.manybody.sector import Sector
 from chernforge.manybody.space import Space
 
@@ -23,12 +23,21 @@ class Transport:
         if space.holes:
             self._filled, overlaps = np.linalg.det(overlaps).prod(), np.linalg.inv(overlaps).swapaxes(1, 2)
         middle = basis.low_steps.shape[1] // space.flavours
-        self._low = _on_half(basis.low_steps, basis.low_charges, overlaps[:middle])
-        self._high = _on_half(basis.high_steps, basis.high_charges, overlaps[middle:])
+        self._mixes = bool((overlaps * (1 - np.eye(space.flavours))).any())
+        on_half = _on_half if self._mixes else _factors_on_half
+        self._low = on_half(basis.low_steps, basis.low_charges, overlaps[:middle])
+        self._high = on_half(basis.high_steps, basis.high_charges, overlaps[middle:])
+
+    @classmethod
+    def turning(cls, space: Space, angles: Array) -> "Transport":
+        """The map that multiplies each physical creator by exp(i angles[k, flavour])."""
+        return cls(space, np.exp(1j * angles)[..., None] * np.eye(space.flavours))
 
     def __call__(self, sector: Sector, vectors: Sequence[Array]) -> Array:
         """The images (vectors, dimension) in any sector of the same space."""
         places = list_states(sector.basis, *sector.totals)
+        if not self._mixes:
+            return self._filled * self._high[places[0]] * self._low[places[1]] * np.array(vectors)
         images = []
         for vector in vectors:
             state = sparse.csr_array((vector, places), shape=(self._high.shape[0], self._low.shape[0]))
@@ -36,6 +45,11 @@ class Transport:
             image.sort_indices()
             images.append(self._filled * image[places])
         return np.array(images)
+
+
+def _factors_on_half(steps: Array, charges: Array, overlaps: Array) -> Array:
+    """Where no flavours mix, the map only multiplies each configuration."""
+    return np.prod(np.einsum("kff->kf", overlaps).ravel() ** half_occupations(steps, charges), axis=1)
 
 
 def _on_half(steps: Array, charges: Array, overlaps: Array) -> sparse.csr_array:
