@@ -13,11 +13,12 @@ from chernforge.manybody.workspace import LARGE_DIMENSION, check_size, least_byt
 from chernforge.models.model import Model
 from chernforge.resources import available_cores
 
-# Seconds for one pair of one state in a product with H, as on a 3 GHz core with AVX2.
-_SMALL, _LARGE, _TABLE_FREE, _IN_LANES = 4.8e-9, 6.5e-9, 15e-9, 1.2e-9
+# Seconds on a 3 GHz core with AVX2: for one table entry in a product with H, for each pair of a block;
+# and to build one entry.
+_ALONE, _IN_LANES, _BUILDING = 0.26e-9, 0.08e-9, 3e-9
 # Typical numbers of products: for the first level of a sector, each further one, and a label's sector.
 _FIRST_LEVEL, _FURTHER_LEVEL, _LABEL = 90, 35, 110
-_LABEL_OVERHEAD = 0.025
+_LABEL_OVERHEAD, _OVERHEAD = 0.02, 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,9 +59,8 @@ def plan(
     threads = threads or available_cores()
     budget = share_out(space, levels, solved, threads, memory)
     is_large = states / sectors > LARGE_DIMENSION
-    product = table_entries(space) * (
-        _TABLE_FREE if not budget.keeps_tables else _LARGE if is_large else _SMALL
-    )
+    entries, pairs = table_entries(space), max(space.pairs.first.shape[1], 8)
+    product = entries * (pairs * _ALONE + _BUILDING * (not budget.keeps_tables))
     products = _FIRST_LEVEL + _FURTHER_LEVEL * (levels - 1)
     needs_vectors = levels > 1 or not is_large
     sector = product * products * (2 if needs_vectors and not budget.lanczos else 1)
@@ -72,7 +72,7 @@ def plan(
         tables=budget.keeps_tables,
         memory=int(budget.jobs * each_job + budget.keeps_vectors * solved * levels * vector_bytes(space)),
         sector_seconds=sector / threads,
-        seconds=ceil(solved / budget.jobs) * sector / budget.threads,
+        seconds=_OVERHEAD + ceil(solved / budget.jobs) * sector / budget.threads,
         label_seconds=_LABEL_OVERHEAD
-        + solved * _LABEL * (product if is_large else table_entries(space) * _IN_LANES) / threads,
+        + solved * _LABEL * (product if is_large else entries * pairs * _IN_LANES) / threads,
     )
