@@ -146,3 +146,11 @@ def test_refinement_projects_out_only_orthonormal_vectors(monkeypatch):
     monkeypatch.setattr(lanczos, "run", inexact)
     levels = refine(hamiltonian, Sector(SPACE, 0), starts, BUDGET, 5e-4)
     assert levels.energies == pytest.approx(exact(hamiltonian, 0)[:3], rel=1e-5)
+
+
+def test_levels_that_defeat_lanczos_come_from_the_dense_matrix_if_that_fits(monkeypatch):
+    hamiltonian = random_hamiltonian(9)
+    monkeypatch.setattr(lanczos, "MOST_STEPS", 12)
+    assert solved(hamiltonian, 0, 3).energies[:3] == pytest.approx(exact(hamiltonian, 0)[:3], abs=1e-11)
+    monkeypatch.setattr(eigensolver, "_LARGEST_DENSE", 100)
+    assert solved(hamiltonian, 0, 3).failed

@@ -18,8 +18,9 @@ from chernforge.manybody.rayleigh_ritz import solve_dense, solve_in_span
 from chernforge.manybody.recurrence import Checkpoint, Start
 from chernforge.manybody.sector import Sector
 from chernforge.manybody.workspace import LARGE_DIMENSION, Budget, lanes_for, operator_for, tables_for
+from chernforge.resources import available_memory
 
-_DENSE_DIMENSION = 80
+_DENSE_DIMENSION, _LARGEST_DENSE = 80, 8000
 _FEWEST_LANES = 3
 _MOST_ROUGH_RUNS = 8
 _last_steps: WeakKeyDictionary[Hamiltonian, int] = WeakKeyDictionary()
@@ -40,8 +41,10 @@ def meet(demands: Sequence[Demand], budget: Budget, tables: Tables | None = None
     """Do one run for each of `demands`, which are all on one sector."""
     sector, single = demands[0].levels.sector, []
     for demand in demands:
-        if _is_small(sector, demand.wanted + len(demand.levels.energies)):
-            solve_dense(demand.levels)
+        count = demand.wanted + len(demand.levels.energies)
+        # Crowded levels, like the zero modes of a dilute filling, can defeat Lanczos.
+        if _is_small(sector, count) or (demand.levels.failures and _fits_dense(sector, budget)):
+            solve_dense(demand.levels, count)
             continue
         tables = tables or tables_for(sector, budget)
         if demand.levels.precise and demand.wanted:
@@ -65,7 +68,7 @@ def refine(
     """
     levels, count = Levels(hamiltonian, sector), len(starts)
     if _is_small(sector, count):
-        solve_dense(levels)
+        solve_dense(levels, count)
         levels.estimates = levels.energies[count:]
     else:
         (centre, unit, matrix), tables = hamiltonian.reduced, tables_for(sector, budget)
@@ -86,7 +89,12 @@ def refine(
 
 
 def _is_small(sector: Sector, levels: int) -> bool:
-    return sector.space.particles < 2 or sector.dimension <= max(_DENSE_DIMENSION, 6 * levels)
+    return sector.space.particles <= 2 or sector.dimension <= max(_DENSE_DIMENSION, 6 * levels)
+
+
+def _fits_dense(sector: Sector, budget: Budget) -> bool:
+    size = sector.dimension
+    return size <= _LARGEST_DENSE and 32 * size**2 * budget.jobs < available_memory() / 2
 
 
 def _run(demands: Sequence[Demand], tables: Tables, budget: Budget, double: bool) -> None:

@@ -1,8 +1,9 @@
-"""Eigenpairs from a small dense matrix: that of a few vectors, or that of a whole tiny sector."""
+"""Eigenpairs from a small dense matrix: that of a few vectors, or that of a whole sector."""
 
 from functools import lru_cache
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.sparse import coo_array
 
 from chernforge.arrays import Array
@@ -14,6 +15,7 @@ from chernforge.manybody.table import index_of, pair_of, term_of
 from chernforge.manybody.workspace import Budget, operator_for
 
 _INDEPENDENT = 1e-2
+_FEWEST_DENSE_LEVELS = 80
 
 
 def solve_in_span(levels: Levels, tables: Tables, budget: Budget) -> None:
@@ -32,12 +34,18 @@ def solve_in_span(levels: Levels, tables: Tables, budget: Budget) -> None:
     levels.residuals = unit * np.array([np.linalg.norm(image) for image in images])
 
 
-def solve_dense(levels: Levels) -> None:
+def solve_dense(levels: Levels, count: int) -> None:
+    """Well more than the `count` lowest levels, since further ones cost little."""
     matrix = dense_matrix(levels.hamiltonian, levels.sector)
-    levels.energies, vectors = np.linalg.eigh(matrix)
+    found = max(2 * count, _FEWEST_DENSE_LEVELS)
+    if found < len(matrix):
+        levels.energies, vectors = eigh(matrix, subset_by_index=(0, found - 1), check_finite=False)
+        levels.floor = levels.energies[-1]
+    else:
+        (levels.energies, vectors), levels.floor = np.linalg.eigh(matrix), np.inf
     levels.residuals = np.linalg.norm(matrix @ vectors - vectors * levels.energies, axis=0)
     levels.vectors = list(np.ascontiguousarray(vectors.T))
-    levels.floor, levels.estimates, levels.precise = np.inf, np.empty(0), True
+    levels.estimates, levels.precise = np.empty(0), True
 
 
 def dense_matrix(hamiltonian: Hamiltonian, sector: Sector) -> Array:
@@ -46,7 +54,10 @@ def dense_matrix(hamiltonian: Hamiltonian, sector: Sector) -> Array:
         occupied = sector.occupations()
         return occupied @ hamiltonian.one_body @ occupied.T + hamiltonian.constant * np.eye(size)
     centre, unit, matrix = hamiltonian.reduced
-    return unit * (_elements(sector) @ matrix.ravel()).reshape(size, size) + centre * np.eye(size)
+    dense = (_elements(sector) @ matrix.ravel()).reshape(size, size)
+    dense *= unit
+    dense.flat[:: size + 1] += centre
+    return dense
 
 
 @lru_cache(maxsize=64)
