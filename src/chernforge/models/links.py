@@ -115,5 +115,8 @@ def unique_rows(rows: Array) -> tuple[Array, Array]:
         return distinct, where.ravel()
     # Sorting one key for each row is ten times faster than sorting rows.
     keys = np.ravel_multi_index(tuple((rows - low).T), spans)
+    if prod(spans) <= len(rows):
+        present = np.bincount(keys, minlength=prod(spans)) > 0
+        return np.argwhere(present.reshape(spans)) + low, (np.cumsum(present) - 1)[keys]
     _, first, where = np.unique(keys, return_index=True, return_inverse=True)
     return rows[first], where

@@ -27,12 +27,11 @@ def _faces(children: Array, roots: Array) -> tuple[Array, Array, Array]:
     # west edges. Refining the block gives four blocks that stand for the same.
     limit = 2 * len(children)
     owner, faces, places = np.empty(limit, np.int64), np.empty((limit, 4), np.int64), np.empty((limit, 2))
-    count = 0
+    count, stack = 0, []
     for sample, row, column in np.ndindex(roots.shape):
-        south, north = roots[sample, row - 1], roots[sample, row]
-        stack = [
-            (south[column - 1], south[column], north[column - 1], north[column], column + 0.0, row + 0.0, 0.5)
-        ]
+        sw, se = roots[sample, row - 1, column - 1], roots[sample, row - 1, column]
+        nw, ne = roots[sample, row, column - 1], roots[sample, row, column]
+        stack.append((sw, se, nw, ne, column + 0.0, row + 0.0, 0.5))
         while stack:
             sw, se, nw, ne, x, y, step = stack.pop()
             if max(children[sw], children[se], children[nw], children[ne]) >= 0:
@@ -43,8 +42,7 @@ def _faces(children: Array, roots: Array) -> tuple[Array, Array, Array]:
                 stack.append((d[0], d[1], d[2], d[3], x + step, y + step, step / 2))
             elif (sw != se or nw != ne) and (sw != nw or se != ne):
                 owner[count], places[count, 0], places[count, 1] = sample, x, y
-                for corner, node in enumerate((sw, se, nw, ne)):
-                    faces[count, corner] = node
+                faces[count, 0], faces[count, 1], faces[count, 2], faces[count, 3] = sw, se, nw, ne
                 count += 1
     return owner[:count], faces[:count], places[:count]
 
@@ -58,12 +56,22 @@ def _quarters(children: Array, node: int) -> tuple[int, int, int, int]:
 def face_flux(frames: Array, faces: Array) -> Array:
     """The sum of the phases of the links det <a|b> around each face, on its continuous branch."""
     flux, doubtful = _principal_flux(frames, np.ascontiguousarray(faces))
-    sw, se, nw, ne = frames[faces[doubtful].T]
-    flux[doubtful] = triangle_flux(sw, se, ne) + triangle_flux(sw, ne, nw)
+    doubtful = np.flatnonzero(doubtful)
+    flux[doubtful] = 0
+    sw, se, nw, ne = faces[doubtful].T
+    for a, b, c in ((sw, se, ne), (sw, ne, nw)):
+        # At a T-junction, one of the two triangles has no area.
+        if (real := (a != b) & (b != c) & (c != a)).any():
+            flux[doubtful[real]] += _flux_by_eigenvalues(frames[a[real]], frames[b[real]], frames[c[real]])
     return flux
 
 
-def triangle_flux(a: Array, b: Array, c: Array) -> Array:
+def triangle_flux(frames: Array, a: Array, b: Array, c: Array) -> Array:
+    """The same around the triangles of the frames numbered a, b and c."""
+    return face_flux(frames, np.column_stack([a, b, a, c]))
+
+
+def _flux_by_eigenvalues(a: Array, b: Array, c: Array) -> Array:
     """The continuous branch of arg det(<a|b> <b|c> <c|a>), for stacks of frames.
 
     It is the sum of the arguments of the eigenvalues of <b|c> <a|c>^-1 <a|b>, which are never

@@ -83,7 +83,7 @@ class Harmonics:
         squares = hopping.real**2 + hopping.imag**2
         floor = 1e-4 * np.sqrt(squares.max(axis=(-2, -1)))[..., None, None] + 1e-100
         rows, columns = (np.sqrt(squares.sum(axis=axis, keepdims=True)) + floor for axis in (-1, -2))
-        root = (adjoint(hopping) @ (hopping / rows) + columns * identity) / 2
+        root = (adjoint(hopping) @ (hopping * (1 / rows)) + columns * identity) * 0.5
         return (hopping @ np.linalg.solve(root, adjoint(hopping)) + root) * (1 + 1e-6)
 
     @cached_property

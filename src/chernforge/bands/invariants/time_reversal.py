@@ -43,16 +43,21 @@ def kramers_splitting(harmonics: Harmonics) -> Array:
 
 def even_and_odd(harmonics: Harmonics, operators: Array) -> tuple[Harmonics, Harmonics]:
     """The part of H that time reversal keeps, and the part that it flips."""
-    reversed_ = operators[:, None] @ harmonics.matrices.conj() @ adjoint(operators)[:, None]
-    odd = (harmonics.matrices - reversed_) / 2
+    odd = (harmonics.matrices - _reversed(harmonics, operators)) * 0.5
     return replace(harmonics, matrices=harmonics.matrices - odd), replace(harmonics, matrices=odd)
+
+
+def _reversed(harmonics: Harmonics, operators: Array) -> Array:
+    return operators[:, None] @ harmonics.matrices.conj() @ adjoint(operators)[:, None]
 
 
 def _error(harmonics: Harmonics, operators: Array) -> Array:
     # T_0 is half of the matrix within the cell, and the other T_R have partners.
-    weights = np.where(np.arange(len(harmonics.cells)) == 0, 2.0, 1.0)[:, None, None]
-    broken = (weights * np.abs(2 * even_and_odd(harmonics, operators)[1].matrices) ** 2).sum(axis=(1, 2, 3))
-    hoppings = (weights * harmonics.hopping_moduli**2).sum(axis=(1, 2, 3))
+    weights = np.where(np.arange(len(harmonics.cells)) == 0, 2.0, 1.0)
+    count, cells = harmonics.matrices.shape[:2]
+    change = (harmonics.matrices - _reversed(harmonics, operators)).reshape(count, cells, -1)
+    moduli = harmonics.hopping_moduli.reshape(count, cells, -1)
+    broken, hoppings = np.vecdot(change, change).real @ weights, np.vecdot(moduli, moduli) @ weights
     return np.sqrt(broken / np.where(hoppings > 0, hoppings, 1))
 
 

@@ -59,10 +59,12 @@ def _parity(atlas: Atlas, even: Harmonics, operators: Array, cut: int, mesh: tup
     ends = np.flatnonzero(~inside & ~on_path)
     which = np.rint(2 * x[ends] + 4 * y[ends]).astype(int)
     kramers = _kramers_frames(even, operators, cut)[sample[ends], which]
-    sw, se, nw, ne = frames[faces[ends].T]
-    at_start = triangle_flux(kramers, nw, sw) - 2 * _link_phase(kramers, ne)
-    at_end = triangle_flux(kramers, se, ne) - 2 * _link_phase(nw, kramers)
-    turns[ends] = triangle_flux(kramers, ne, nw) + np.where(x[ends] == 0, at_start, at_end)
+    around = np.concatenate([*frames[faces[ends].T], kramers])
+    (sw, se, nw, ne, middle), at_start = np.arange(len(around)).reshape(5, -1), x[ends] == 0
+    beside = np.where(at_start, (nw, sw), (se, ne))
+    link = np.where(at_start, (middle, ne), (nw, middle))
+    turns[ends] = triangle_flux(around, middle, ne, nw) + triangle_flux(around, middle, *beside)
+    turns[ends] -= 2 * _link_phase(*around[link])
 
     total = np.bincount(sample, np.where(side < 0, -turns, turns), len(even))
     return np.rint(total / (2 * np.pi)).astype(np.int64) % 2
