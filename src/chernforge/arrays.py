@@ -1,8 +1,9 @@
-"""Names for the arrays that pass between packages."""
+"""Names and helpers for the arrays that pass between packages."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -29,6 +30,14 @@ def sample_count(samples: Samples) -> int:
 
 def take_samples(samples: Samples, rows: Any) -> dict[str, Array]:
     return {name: values[rows] for name, values in samples.items()}
+
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: Any) -> Array:
+    """Zeros that start on a cache line, since vector loads that straddle two cost twice."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, dtype=np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def adjoint(matrices: Array) -> Array:

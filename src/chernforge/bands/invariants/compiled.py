@@ -16,4 +16,5 @@ inline_fast = njit(forceinline=True, fastmath=True, **_INNER)
 
 portable = register_jitable(forceinline=True, **_INNER)
 """Like `inline`, for CUDA kernels too. The function stays plain Python, which their simulator needs."""
-portable_fast = register_jitable(forceinline=True, fastmath=True, **_INNER)
+portable_fused = register_jitable(forceinline=True, fastmath={"contract"}, **_INNER)
+"""Products fuse with sums, but sums keep their order, so that every copy rounds alike."""

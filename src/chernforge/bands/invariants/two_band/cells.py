@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.bands.invariants.compiled import portable, portable_fast
+from chernforge.bands.invariants.compiled import portable, portable_fused
 from chernforge.bands.invariants.two_band.points import Point, Quad, cross, crossing, dot, minus, total
 
 FINEST = 4096
@@ -47,9 +47,13 @@ def quarter(
     (x, y, depth), top = place, tally[2] - 1
     sw, se = _corner(stack[0], top, 0), _corner(stack[0], top, 1)
     nw, ne = _corner(stack[0], top, 2), _corner(stack[0], top, 3)
-    s, n = d_at(terms, cells, circle, x + dx, y), d_at(terms, cells, circle, x + dx, y + 2 * dy)
-    w, e = d_at(terms, cells, circle, x, y + dy), d_at(terms, cells, circle, x + 2 * dx, y + dy)
-    c = d_at(terms, cells, circle, x + dx, y + dy)
+    s = n = w = e = c = (terms[0, 0], terms[0, 1], terms[0, 2])
+    for r in range(1, len(cells)):
+        wave, east, north = _wave(terms, r), cells[r, 0] * dx, cells[r, 1] * dy
+        angle = cells[r, 0] * x + cells[r, 1] * y + east + north
+        c = _add_wave(c, wave, circle, angle)
+        s, n = _add_wave(s, wave, circle, angle - north), _add_wave(n, wave, circle, angle + north)
+        w, e = _add_wave(w, wave, circle, angle - east), _add_wave(e, wave, circle, angle + east)
     tally = (tally[0], tally[1], top)
     for start, end, middle in ((sw, se, s), (se, ne, e), (ne, nw, n), (nw, sw, w)):
         tally = _sliver(start, end, middle, tally)
@@ -98,17 +102,24 @@ def _clears(quad: Quad, normal: Point, error: float) -> bool:
     return least * abs(least) > error * error * dot(normal, normal) + 1e-200
 
 
-@portable_fast
+@portable
 def d_at(terms: Array, cells: Array, circle: Array, x: int, y: int) -> Point:
-    dx, dy, dz = terms[0, 0], terms[0, 1], terms[0, 2]
+    d = (terms[0, 0], terms[0, 1], terms[0, 2])
     for r in range(1, len(cells)):
-        angle = cells[r, 0] * x + cells[r, 1] * y
-        index = (angle & 63) << 6 | (angle >> 6) & 63
-        cosine, sine = circle[index, 0], circle[index, 1]
-        dx += cosine * terms[r, 0] + sine * terms[r, 3]
-        dy += cosine * terms[r, 1] + sine * terms[r, 4]
-        dz += cosine * terms[r, 2] + sine * terms[r, 5]
-    return dx, dy, dz
+        d = _add_wave(d, _wave(terms, r), circle, cells[r, 0] * x + cells[r, 1] * y)
+    return d
+
+
+@portable
+def _wave(terms: Array, r: int) -> tuple[Point, Point]:
+    return (terms[r, 0], terms[r, 1], terms[r, 2]), (terms[r, 3], terms[r, 4], terms[r, 5])
+
+
+@portable_fused
+def _add_wave(d: Point, wave: tuple[Point, Point], circle: Array, angle: int) -> Point:
+    (a, b), index = wave, (angle & 63) << 6 | (angle >> 6) & 63
+    c, s = circle[index, 0], circle[index, 1]
+    return d[0] + c * a[0] + s * b[0], d[1] + c * a[1] + s * b[1], d[2] + c * a[2] + s * b[2]
 
 
 @portable

@@ -7,6 +7,7 @@ settled cells, with a sliver triangle for each bisected edge, form a closed surf
 
 import numpy as np
 from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from chernforge.arrays import Array
 from chernforge.bands.invariants.compiled import inline
@@ -106,15 +107,27 @@ def _round(series: Array, error: Array, group: int, rounding: float, mesh: Mesh)
 def _settle_rest(mesh: Mesh, lane: int, width: int, height: int, error: float, stack: Stack) -> Tally:
     """One sample's tally on the first mesh, with a second try at each cell that is still open."""
     tally = (int(mesh.turns[0, lane]), int(mesh.turns[1, lane]), 0)
-    for y in range(len(mesh.settled)):
-        for x in range(0 if mesh.settled_rows[y, lane] else mesh.settled.shape[1]):
-            if not mesh.settled[y, x, lane]:
-                sw, se = _at(mesh.points, x, y, lane), _at(mesh.points, x + 1, y, lane)
-                nw, ne = _at(mesh.points, x, y + 1, lane), _at(mesh.points, x + 1, y + 1, lane)
-                tally = settle((sw, se, nw, ne), error, (x * width, y * height, 0), stack, tally)
+    rows = _zeros_of(mesh.settled_rows, lane)
+    while rows:
+        y, rows = trailing_zeros(rows), rows & rows - 1
+        columns = _zeros_of(mesh.settled[y], lane)
+        while columns:
+            x, columns = trailing_zeros(columns), columns & columns - 1
+            sw, se = _at(mesh.points, x, y, lane), _at(mesh.points, x + 1, y, lane)
+            nw, ne = _at(mesh.points, x, y + 1, lane), _at(mesh.points, x + 1, y + 1, lane)
+            tally = settle((sw, se, nw, ne), error, (x * width, y * height, 0), stack, tally)
     return tally
 
 
 @inline
 def _at(d: Array, x: int, y: int, lane: int) -> Point:
     return np.float64(d[y, x, 0, lane]), np.float64(d[y, x, 1, lane]), np.float64(d[y, x, 2, lane])
+
+
+@inline
+def _zeros_of(flags: Array, lane: int) -> int:
+    """A bit for each flag that is 0, found without the branches that a processor could not foresee."""
+    bits = 0
+    for n in range(len(flags)):
+        bits |= int(flags[n, lane] == 0) << n
+    return bits

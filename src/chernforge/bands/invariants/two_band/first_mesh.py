@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, aligned_zeros
 from chernforge.bands.invariants.compiled import inline, inner
 from chernforge.bands.invariants.harmonics import Family
 from chernforge.bands.invariants.lanes import LANES, WIDTH, Real
@@ -48,7 +48,7 @@ class Mesh(NamedTuple):
 def empty_mesh(family: Family) -> Mesh:
     (columns, rows), terms = first_shape(family), (len(family.cells), 6)
     shapes = (terms, terms, (), (rows + 1, columns + 1, 3), (rows, columns), (rows,), (2,))
-    return Mesh(*(np.empty((*shape, LANES), np.float32) for shape in shapes))
+    return Mesh(*(aligned_zeros((*shape, LANES), np.float32) for shape in shapes))
 
 
 def first_shape(family: Family) -> tuple[int, int]:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, aligned_zeros
 from chernforge.bands.invariants.compiled import inline
 from chernforge.bands.invariants.harmonics import TO_PAULI, Family
 from chernforge.bands.invariants.lanes import LANES, WIDTH, Real, constant
@@ -42,7 +42,7 @@ def series_of(family: Family, columns: Array, samples: range) -> tuple[Array, Ar
     sum to 1. The error, (groups, LANES), is that of a cell of the first mesh.
     """
     groups = -(-len(samples) // LANES)
-    series, error = np.zeros((groups, len(family.cells), 6, LANES)), np.empty((groups, LANES))
+    series, error = aligned_zeros((groups, len(family.cells), 6, LANES), float), np.empty((groups, LANES))
     _fill(columns, samples.start, *_tables(family), series, error)
     return series, error
 
