@@ -102,6 +102,13 @@ def test_a_tensor_needs_its_chern_number_for_a_verdict(command):
     assert command(*arguments, "--chern", -1).json["phase"] == "fci"
 
 
+def test_a_tensor_is_never_a_jain_state(command):
+    job = ["--cluster", "3x5", "--particles", 6, "--levels", 1]
+    assert command("ed", "landau", *job, "--diagham", "out", "--json").json["phase"] == "fci"
+    found = command("ed", "out_interaction.dat", "--tensor", "--chern", -1, *job, "--json").json
+    assert found["phase"] == "undetermined" and "needs a model" in found["reason"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

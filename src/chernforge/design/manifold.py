@@ -34,15 +34,15 @@ def manifold_of(
     states = fractional_states(space, chern)
     state = next((state for state in states if phase in (state.phase, "cdw")), None)
     cut = cut_for(space, state if state and state.principle and phase != "cdw" else None, states, kept)
-    count = cut.count(state, state.degeneracy) if state and state.principle and cut.kept else None
+    count = cut.predicted(state, state.degeneracy) if state and state.principle and cut.kept else None
     if phase == "cdw":
         assert order is not None
         momenta = _wave_momenta(space, order)
-        return Manifold(len(momenta), momenta, cut, cut.count(None, len(momenta)), count)
+        return Manifold(len(momenta), momenta, cut, cut.predicted(None, len(momenta)), count)
     if state is None:
         others = " or ".join(f'"{name}"' for name in [*(state.phase for state in states), "cdw"])
         raise InputError(f'filling {filling(space)} has no "{phase}" state; the target can be {others}')
-    return Manifold(state.degeneracy, state.momenta, cut, count, cut.count(None, state.degeneracy))
+    return Manifold(state.degeneracy, state.momenta, cut, count, cut.predicted(None, state.degeneracy))
 
 
 def wave_order(space: Space, lattice: Lattice, given: Order | None) -> Order:

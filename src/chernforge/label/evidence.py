@@ -70,7 +70,7 @@ def entanglement(result: Diagonalization) -> Entanglement:
     found, _ = cut.spectrum(states, result.machine.threads)
     if found is None:
         raise InputError("the first band holds too few particles for an entanglement spectrum")
-    return replace(found, count=usual and cut.count(usual, len(states)))
+    return replace(found, count=cut.predicted(usual, len(states)) if usual else None)
 
 
 @threadpool_limits.wrap(1)

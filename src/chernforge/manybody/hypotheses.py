@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.errors import InputError
 from chernforge.manybody import criteria
 from chernforge.manybody.case import LARGEST_MANIFOLD, Case, Hypothesis
 from chernforge.manybody.criteria import Criterion
@@ -126,10 +127,10 @@ def _test_states(case: Case, tested: Sequence[Hypothesis], kept: int | None, bud
 
 def _test_uncounted(case: Case, hypothesis: Hypothesis, budget: Budget) -> None:
     """Degeneracy and Hall number are shared by all states of a band like a Landau level, stripes included."""
-    if hypothesis.state and hypothesis.state.pair_rule:
-        hypothesis.criteria.append(_jain_overlap(case, hypothesis, budget))
-    else:
+    if not (hypothesis.state and hypothesis.state.pair_rule):
         hypothesis.criteria.append(criteria.stiffness(hypothesis.name, case.spectrum, hypothesis.degeneracy))
+    elif case.project:
+        hypothesis.criteria.append(_jain_overlap(case, hypothesis, budget))
     if all(criterion.passed for criterion in hypothesis.criteria):
         expected = filling(case.spectrum.hamiltonian.space) * abs(case.chern or 1)
         hall = case.hall(hypothesis.degeneracy, replace(budget, jobs=1))
@@ -142,7 +143,10 @@ def _jain_overlap(case: Case, hypothesis: Hypothesis, budget: Budget) -> Criteri
     if cluster.sites < 2 * hypothesis.degeneracy:
         return Criterion(name, None, None, "there are too few particles to tell a Jain state from others")
     states = case.spectrum.states(case.spectrum.lowest(hypothesis.degeneracy))
-    weight = landau_overlap(case.band, states, budget)
+    try:
+        weight = landau_overlap(case.band, states, budget)
+    except InputError as error:
+        return Criterion(name, None, None, f"no Landau level has this lattice's cell: {error}")
     detail = (
         f"the weight in the lowest Landau level's Coulomb states is {weight:.3g}, "
         f"and a verdict needs {LEAST_OVERLAP}"
@@ -156,7 +160,7 @@ def _test_entanglement(
     entanglement, weight = cut.spectrum(states, budget.threads)
     for hypothesis in hypotheses:
         hypothesis.entanglement = entanglement
-        hypothesis.count = count = cut.count(hypothesis.state, hypothesis.degeneracy)
+        hypothesis.count = count = cut.predicted(hypothesis.state, hypothesis.degeneracy)
         if count is None or (hypothesis.state and not hypothesis.state.principle):
             continue
         criterion = criteria.entanglement_gap(hypothesis.name, entanglement, count)

@@ -67,7 +67,13 @@ def design(
     if first is None:
         study["topology"] = given({"band": band or 0, "plane": plane})
     else:
-        job = {"cluster": first, "particles": particles, "flat": flat, "band": band, "plane": plane}
+        job: dict[str, Any] = {
+            "cluster": first,
+            "particles": particles,
+            "flat": flat,
+            "band": band,
+            "plane": plane,
+        }
         job |= {"bosons": bosons, "interaction": inline_table("--interaction", interaction)}
         study["manybody"] = given(job)
     run(study, out, threads=threads, device=device, as_json=as_json)

@@ -20,7 +20,7 @@ class Cut(NamedTuple):
     particles: int
     kept: int
 
-    def count(self, state: FractionalState | None, degeneracy: int) -> int | None:
+    def predicted(self, state: FractionalState | None, degeneracy: int) -> int | None:
         """The levels that `state` has below its gap, if a rule counts them. None stands for a wave."""
         if state is None:
             return degeneracy * comb(self.particles, self.kept)

@@ -37,7 +37,7 @@ def landau_overlap(band: ProjectedBand, states: Sequence[State], budget: Budget)
     hamiltonian = band_hamiltonian(level, Space(space.cluster, physical(space).particles, space.bosons))
     angles, is_reversed = _matching_gauge(band, first_flavour(space), level)
     regauged = Transport.turning(hamiltonian.space, -angles[:, None])
-    by_momentum = defaultdict(list)
+    by_momentum: defaultdict[int, list[Array]] = defaultdict(list)
     for state in states:
         part, weight = in_first_band(state, conjugate=space.holes != hamiltonian.space.holes)
         vector = (part.vector.conj() if is_reversed else part.vector) * (weight >= LEAST_BAND_WEIGHT)
