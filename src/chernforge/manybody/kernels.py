@@ -108,7 +108,7 @@ def apply_lanes(
 @register_jitable(forceinline=True)
 def _add_outputs(
     entries: Array, row: Any, n: int, amplitudes: Array, matrix: Array, x: Array, out: Array, outputs: Any
-) -> int:
+) -> Any:
     """Those of len(outputs) entries from n on, which share their loads of x. Returns the next entry."""
     (m, stop), zero = row, splat(amplitudes[0], _REALS)
     if n + np.uint64(_LANES_AHEAD + len(outputs)) < len(entries):

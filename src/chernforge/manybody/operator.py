@@ -3,12 +3,13 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from chernforge.arrays import Array
+from chernforge.arrays import Array, aligned_zeros
 from chernforge.manybody import kernels
 from chernforge.manybody.kernels import LANES
 from chernforge.manybody.sector import Sector
@@ -80,7 +81,7 @@ class Operator:
 
     def dot(self, x: Array, y: Array) -> Array:
         """Re <x|y> for each lane."""
-        return sum(self._by_slices(lambda at: kernels.dot(x[at], y[at], self.lanes)))
+        return reduce(np.add, self._by_slices(lambda at: kernels.dot(x[at], y[at], self.lanes)))
 
     def combine(self, out: Array, a: Array, x: Array, b: Array, y: Array) -> None:
         """out = a x + b y, with real a and b for each lane."""
@@ -141,11 +142,3 @@ class Operator:
         for n, part in enumerate((columns.real, columns.imag)):
             np.multiply(part[..., None, :], amplitudes[..., None], out=scaled[..., n, : columns.shape[-1]])
         return scaled
-
-
-def aligned_zeros(shape: int | tuple[int, ...], dtype: Any) -> Array:
-    """Zeros that start on a cache line, since vector loads that straddle two cost twice."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, dtype=np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
