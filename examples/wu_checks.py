@@ -1,9 +1,12 @@
 """Checks of Wu et al.'s claims that go beyond [learn], on the finished study in a folder.
 
-python examples/wu_checks.py FOLDER plaquettes|networks|fci_only|gauge|waves
+python examples/wu_checks.py FOLDER plaquettes|fci_only|gauge
+python examples/wu_checks.py FOLDER networks [EPOCHS [ZONES]]
+python examples/wu_checks.py FOLDER waves [DECODER ...]
 """
 
 import sys
+import time
 from collections import Counter
 from dataclasses import replace
 
@@ -12,9 +15,10 @@ import numpy as np
 from chernforge.formats.form_factor_file import FormFactors
 from chernforge.learn.form_factors.dataset import FormFactorSet, evenly
 from chernforge.learn.form_factors.latent import LatentSpace
-from chernforge.learn.form_factors.physical import nearest_physical
+from chernforge.learn.form_factors.summary import wave_rows
 from chernforge.learn.form_factors.supervised import latent_accuracy
 from chernforge.learn.form_factors.vae import train_vae
+from chernforge.learn.form_factors.wave_experiments import search
 from chernforge.study.stages.learn import open_workbench
 
 
@@ -30,17 +34,27 @@ def plaquettes(bench):
     print(np.rint(-layout.lattice.orientation * np.angle(loops).sum(axis=1) / (2 * np.pi)))
 
 
-def networks(bench, zones=7):
-    """Three networks on the study's split, with the first zones only."""
+def networks(bench, epochs=100, zones=7):
+    """The four networks on the study's split, with the first zones only."""
     kept = slice(zones * bench.data.layout.cluster.sites)
     whole = bench.data[:]
     layout = replace(whole.layout, transfers=whole.layout.transfers[kept])
     data = FormFactorSet(
         FormFactors(layout, whole.form_factors[:, kept], whole.interaction[:, kept], whole.energies)
     )
-    for network, epochs in {"subspace": None, "transformer": 10, "wu": 3}.items():
-        vae = train_vae(data, ~bench.held_out, network=network, epochs=epochs, seeds=1, kl_weight=1)
-        print(network, vae.loss(data, bench.held_out))
+    runs = [
+        ("subspace", None),
+        *((name, epochs) for name in ("subspace", "wu", "fully_connected", "transformer")),
+    ]
+    for network, length in runs:
+        started = time.process_time()
+        vae = train_vae(data, ~bench.held_out, network=network, epochs=length, seeds=1, kl_weight=1)
+        seconds, weights = (
+            time.process_time() - started,
+            sum(each.numel() for each in vae.network.parameters()),
+        )
+        print(f"{network}: {weights} weights, {vae.recipe.epochs} epochs, {seconds:.0f} s", flush=True)
+        print(" ", vae.loss(data, bench.held_out), flush=True)
 
 
 def fci_only(bench):
@@ -64,24 +78,17 @@ def gauge(bench):
     print("same phase", bench.label("", turned[some], rows[some])["phase"] == bench.phases[rows[some]])
 
 
-def waves(bench, batches=4):
-    """More far draws with C = -1, a metric over 1.6 and |lambda| > 1; each wave again as Bloch states."""
-    space = bench.space
-    far = space.filter(space.extrapolate(600, width=3, seed=1), chern=-1, metric=(1.6, np.inf))
-    far = far[[np.abs(space.vae.decode(point[None])).max() > 1.02 for point in far]]
-    for points in np.array_split(far[: 16 * batches], batches):
-        samples = space.generate(points)
-        found = bench.label("", samples)
-        print(Counter(found["phase"].tolist()), "distances", np.quantile(found["distance"], [0, 0.5, 1]))
-        for row in np.flatnonzero(found["phase"] == "cdw"):
-            physical = nearest_physical(samples.layout, samples.form_factors[row])
-            after = bench.label("", replace(samples[[row]], form_factors=physical[None]))
-            for name in ("phase_reason", "entanglement_gap", "wu_metric", "excess", "distance"):
-                print(" ", name, found[name][row], "->", after[name][0])
+def waves(bench, *decoders):
+    """The search for a charge density wave in each of these further networks."""
+    for number in decoders or range(1, 6):
+        found = bench.label("", bench.decoder(number).generate(search(bench, number)))
+        print(f"decoder {number}:", Counter(found["phase"].tolist()), flush=True)
+        for row in wave_rows(found):
+            print(" ", *(found[name][row] for name in ("phase_reason", "entanglement_gap", "wu_metric")))
 
 
 if __name__ == "__main__":
     CHECKS = {check.__name__: check for check in (plaquettes, networks, fci_only, gauge, waves)}
-    if len(sys.argv) != 3 or sys.argv[2] not in CHECKS:
+    if len(sys.argv) < 3 or sys.argv[2] not in CHECKS:
         sys.exit(__doc__)
-    CHECKS[sys.argv[2]](open_workbench(sys.argv[1]))
+    CHECKS[sys.argv[2]](open_workbench(sys.argv[1]), *map(int, sys.argv[3:]))

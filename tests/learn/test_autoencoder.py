@@ -1,5 +1,7 @@
 """The autoencoder, its latent space and the classifiers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ import chernforge as cf
 from chernforge.errors import InputError
 from chernforge.label.manybody import ManyBodySettings
 from chernforge.learn.form_factors import supervised
-from chernforge.learn.form_factors.assess import assess
+from chernforge.learn.form_factors.assess import assess, spectra
 from chernforge.learn.form_factors.bands import model_form_factors
 from chernforge.learn.form_factors.dataset import FormFactorSet
 from chernforge.learn.form_factors.gauge import Gauge
@@ -67,6 +69,19 @@ def test_generated_form_factors_are_labelled_and_checked(space):
     assert found["chern"].tolist() == [-1, -1]
     assert (found["distance"] > 1e-6).all()
     assert (found["distance"] < 0.02).all()
+
+
+def test_a_flat_job_drops_the_dispersion_of_given_form_factors(data):
+    dispersive = replace(data[[8]], energies=np.arange(15.0)[None])
+    assert assess(dispersive, SETTINGS)["gap"] == pytest.approx(assess(data[[8]], SETTINGS)["gap"])
+
+
+def test_relabelling_runs_on_the_device_that_is_asked_for(data):
+    if torch.cuda.is_available():
+        pytest.skip("there is a GPU")
+    for label in (assess, spectra):
+        with pytest.raises(InputError, match="cuda|gpu"):
+            label(data[[8]], SETTINGS, device="cuda")
 
 
 def test_the_filter_keeps_what_it_is_asked_for(space):

@@ -16,8 +16,8 @@ from chernforge.study.stages.learn import open_workbench
 pytest.importorskip("torch")
 
 SWEEP = "t2 = { start = 0.2, stop = 0.95, count = 16 }"
-MANYBODY = "[manybody]\ncluster = [3, 5]\nparticles = 5\nflat = true\n"
-QUICK = "seeds = 1\nepochs = 300\ndraws = 40\ngenerated = 2\n"
+MANYBODY = "[manybody]\ncluster = [3, 5]\nparticles = 5\nflat = true\nband = 0\n"
+QUICK = "seeds = 1\nepochs = 300\ndraws = 40\ngenerated = 2\ndecoders = 2\n"
 
 
 def study(folder, axes=SWEEP, manybody=MANYBODY, learn=QUICK):
@@ -85,17 +85,28 @@ def test_an_interrupted_stage_resumes_with_what_it_had(finished, tmp_path, comma
 def test_a_generated_wave_is_projected_and_joined_to_the_anchor(finished, tmp_path, command):
     out = shutil.copytree(finished, tmp_path / "out")
     bench = open_workbench(out, threads=1)
-    # These data hold no wave, so the last draw is declared one; what follows is labelled anew.
-    found = findings(bench, "extrapolation")
+    # These data hold no wave, so the last candidate is declared one; what follows is labelled anew.
+    found = findings(bench, "waves")
     found["phase"][-1], found["entanglement_gap"][-1] = "cdw", 1.0
-    bench.files.write_arrays("extrapolation.npz", found)
-    for name in ("physical.npz", "path.npz", "cdw_spectra.npz", STAGE_RESULT):
+    bench.files.write_arrays("waves.npz", found)
+    for name in ("projected_waves.npz", "twins.npz", "path.npz", "cdw_spectra.npz", STAGE_RESULT):
         bench.files.path(name).unlink()
     assert command("run", study(tmp_path), "--out", out, "--threads", 1).status == 0
-    assert findings(bench, "physical")["row"][0] == len(found["phase"]) - 1
+    for name in ("projected_waves", "twins"):
+        assert findings(bench, name)["row"].tolist() == [len(found["phase"]) - 1]
+        assert findings(bench, name)["negativity"] < 1e-5 < found["negativity"][-1]
     assert findings(bench, "path")["phase"][0] == "fci"
     assert np.allclose(findings(bench, "path")["latent"][-1], found["latent"][-1])
-    assert all(figure in (out / "report.html").read_text() for figure in ("Figure 3b.", "Figure 3c."))
+    assert learned(out)["physical_wave"] is None
+    page = (out / "report.html").read_text()
+    assert all(text in page for text in ("Figure 3b.", "Figure 3c.", "No Bloch states were found"))
+
+
+def test_without_a_wave_further_decoders_are_searched(finished):
+    assert learned(finished)["wave"] is None
+    bench = open_workbench(finished, threads=1)
+    assert findings(bench, "waves")["decoder"] == 1
+    assert (bench.decoder(0).vae.recipe.seed, bench.decoder(1).vae.recipe.seed) == (0, 1)
 
 
 def test_too_few_diagonalized_samples_end_in_a_report_that_says_so(tmp_path, command):
@@ -113,7 +124,7 @@ def test_too_few_diagonalized_samples_end_in_a_report_that_says_so(tmp_path, com
         ({"axes": "V = [1, 2, 3, 4, 5, 6]"}, "enters H(k)"),
         ({"learn": "latnet = 2"}, "did you mean 'latent'"),
         ({"learn": "anchors = [{ t2 = 0.3 }, { t3 = 0.4 }]"}, "anchors[2]: unknown varied parameter 't3'"),
-        ({"manybody": f"{MANYBODY}band = [0, 1]\n"}, "one band"),
+        ({"manybody": MANYBODY.replace("band = 0", "band = [0, 1]")}, "one band"),
     ],
 )
 def test_bad_input_is_refused_before_any_work(tmp_path, command, changes, cause):

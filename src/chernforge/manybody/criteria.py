@@ -15,7 +15,6 @@ from chernforge.manybody.entanglement import Entanglement
 from chernforge.manybody.spectrum import Level, Spectrum
 
 LEAST_ENTANGLEMENT_GAP = 0.5
-LEAST_PAIR_SUPPRESSION = 2
 LEAST_STIFFNESS = 0.2
 """Of a state without a counting: the gap over the energy that a particle gains from the correlations."""
 _TIED_PEAKS = 1e-3
@@ -87,18 +86,6 @@ def entanglement_gap(name: str, entanglement: Entanglement | None, count: int) -
     gap, error = entanglement.gap_at(count)
     detail = f"the entanglement gap above {count} levels is {gap:.4g}, against {LEAST_ENTANGLEMENT_GAP}"
     return Criterion.of(name, gap - LEAST_ENTANGLEMENT_GAP, min(error, LEAST_ENTANGLEMENT_GAP / 2), detail)
-
-
-def suppressed_pairs(name: str, entanglement: Entanglement | None, count: int) -> Criterion:
-    """All but `count` states of two particles are much rarer than the rest. This test never fails."""
-    name = f"{name}: close pairs"
-    if entanglement is None or count >= len(entanglement.levels):
-        return Criterion(name, None, None, "there are too few particles to see close pairs avoided")
-    factor = np.exp(entanglement.gap_at(count)[0])
-    detail = (
-        f"close pairs are {factor:.3g} times rarer than others, and a verdict needs {LEAST_PAIR_SUPPRESSION}"
-    )
-    return Criterion(name, bool(factor >= LEAST_PAIR_SUPPRESSION) or None, None, detail)
 
 
 def stiffness(name: str, spectrum: Spectrum, degeneracy: int) -> Criterion:

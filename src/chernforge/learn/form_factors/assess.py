@@ -8,9 +8,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from chernforge.arrays import Array, Coded
+from chernforge.bands.projection import ProjectionSettings
 from chernforge.formats.form_factor_file import FormFactors
 from chernforge.label.manybody import ManyBodySettings, diagonalize, label_bands
-from chernforge.learn.form_factors.bands import Findings, geometry, joined, projected_band
+from chernforge.learn.form_factors.bands import Findings, geometry, job_band, joined
 from chernforge.learn.form_factors.physical import physicality
 from chernforge.plain import plain
 from chernforge.progress import silent
@@ -25,6 +26,7 @@ def assess(
     *,
     cherns: Array | None = None,
     threads: int = 1,
+    device: str = "cpu",
     progress: Callable[[int, int], None] = silent,
 ) -> Findings:
     """For each sample its `geometry`, its `physicality`, and the columns of the study's own labeller.
@@ -36,18 +38,22 @@ def assess(
     for start in range(0, len(samples), size):
         progress(start, len(samples))
         rows = slice(start, start + size)
-        batches.append(_assess_batch(samples[rows], cherns[rows], settings, threads))
+        batches.append(_assess_batch(samples[rows], cherns[rows], settings, threads, device))
     progress(len(samples), len(samples))
     return joined(batches)
 
 
 def spectra(
-    sample: FormFactors, settings: ManyBodySettings, *, chern: float = np.nan, threads: int = 1
+    sample: FormFactors,
+    settings: ManyBodySettings,
+    *,
+    chern: float = np.nan,
+    threads: int = 1,
+    device: str = "cpu",
 ) -> Findings:
     """The verdict and the spectra of one sample, as JSON text."""
-    found = diagonalize(
-        projected_band(sample, chern=chern), threads=threads, **_without_twists(settings).given
-    )
+    band = job_band(sample, settings, chern=chern)
+    found = diagonalize(band, threads=threads, device=device, **_for_bare_bands(settings).given)
     parts = {
         name: getattr(found, name)
         for name in ("phase", "sectors", "gap", "splitting", "entanglement", "criteria")
@@ -55,20 +61,23 @@ def spectra(
     return {"json": np.array(json.dumps(plain(parts)))}
 
 
-def _without_twists(settings: ManyBodySettings) -> ManyBodySettings:
-    """A Hall number needs the band at other boundary phases, which one form factor does not give."""
-    return settings.changed(hall=False)
+def _for_bare_bands(settings: ManyBodySettings) -> ManyBodySettings:
+    """Without the keys of the projection, which is done, or a Hall number, which needs other twists."""
+    dropped = {*ProjectionSettings.model_fields, "hall"}
+    return ManyBodySettings.parse({key: value for key, value in settings.given.items() if key not in dropped})
 
 
-def _assess_batch(samples: FormFactors, cherns: Array, settings: ManyBodySettings, threads: int) -> Findings:
+def _assess_batch(
+    samples: FormFactors, cherns: Array, settings: ManyBodySettings, threads: int, device: str
+) -> Findings:
     found = geometry(samples.layout, samples.form_factors)
     with threadpool_limits(1):
         checks = map_threads(
             lambda each: asdict(physicality(samples.layout, each)), samples.form_factors, threads
         )
     found |= {name: np.array([check[name] for check in checks]) for name in checks[0]}
-    bands = [projected_band(samples, index, chern) for index, chern in enumerate(cherns)]
+    bands = [job_band(samples, settings, index, chern) for index, chern in enumerate(cherns)]
     integers = [band.topology.chern if band.topology else None for band in bands]
-    for name, column in label_bands(bands, integers, _without_twists(settings), threads).items():
+    for name, column in label_bands(bands, integers, _for_bare_bands(settings), threads, device).items():
         found[name] = np.array(column.names)[column.codes] if isinstance(column, Coded) else column
     return found

@@ -83,6 +83,15 @@ def projected_band(samples: FormFactors, index: int = 0, chern: float = np.nan) 
     )
 
 
+def job_band(
+    samples: FormFactors, settings: ProjectionSettings, index: int = 0, chern: float = np.nan
+) -> ProjectedBand:
+    """`projected_band`, flattened if the job asks, unless its energies hold the self-energy."""
+    band = projected_band(samples, index, chern)
+    flatten = settings.flat and settings.normal_order
+    return replace(band, energies=np.zeros_like(band.energies)) if flatten else band
+
+
 def read_band(path: Path | str, sample: int | None = None) -> ProjectedBand:
     """One band of a form-factor file. A file of several needs the number `sample`."""
     file = FormFactorFile(path)

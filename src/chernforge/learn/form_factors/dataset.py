@@ -50,6 +50,11 @@ class FormFactorSet:
         stored = self._stored(rows)
         return replace(stored, form_factors=self.gauge.apply(stored.form_factors, self._phases[rows]))
 
+    def like(self, rows: Array, form_factors: Array) -> FormFactors:
+        """Other `form_factors`, with the interactions and the dispersions of the samples `rows`."""
+        _, interaction, energies = self._summaries
+        return FormFactors(self.layout, form_factors, interaction[rows], energies[rows])
+
     @cached_property
     def shape(self) -> tuple[int, ...]:
         """(transfers, channels, sites)"""
@@ -104,9 +109,15 @@ class FormFactorSet:
         return result
 
     @cached_property
+    def _summaries(self) -> list[Array]:
+        """Of each sample, what is small enough to keep: the gauge's phases, the interaction, the energies."""
+        chunks = map(self._stored, self._cut(np.arange(len(self))))
+        parts = [(self.gauge.phases(each.form_factors), each.interaction, each.energies) for each in chunks]
+        return [np.concatenate(part) for part in zip(*parts, strict=True)]
+
+    @property
     def _phases(self) -> Array:
-        chunks = self._cut(np.arange(len(self)))
-        return np.concatenate([self.gauge.phases(self._stored(chunk).form_factors) for chunk in chunks])
+        return self._summaries[0]
 
     def _slabs(self) -> Iterator[tuple[slice, Array]]:
         """All samples, some transfers at a time."""

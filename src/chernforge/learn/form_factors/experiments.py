@@ -13,12 +13,12 @@ import numpy as np
 from chernforge.arrays import Array, Samples
 from chernforge.errors import unknown_name
 from chernforge.formats.form_factor_file import FormFactors
-from chernforge.learn.form_factors.assess import spectra
+from chernforge.learn.form_factors import wave_experiments
 from chernforge.learn.form_factors.bands import Findings, geometry
 from chernforge.learn.form_factors.dataset import evenly
 from chernforge.learn.form_factors.latent import interpolate
 from chernforge.learn.form_factors.pca import PrincipalComponents, principal_components, sample_mixture
-from chernforge.learn.form_factors.physical import nearest_physical
+from chernforge.learn.form_factors.physical import nearest_to_sample
 from chernforge.learn.form_factors.summary import summarize
 from chernforge.learn.form_factors.supervised import regress_parameters, supervised_baselines
 from chernforge.learn.form_factors.workbench import SHOWN_COMPONENTS, Workbench
@@ -104,7 +104,7 @@ def _mixture(bench: Workbench) -> Findings:
     known = bench.basis.coordinates(bench.data, bench.favoured)[:, : bench.settings.components]
     drawn = sample_mixture(known, bench.count, seed=bench.settings.seed)
     nearest = bench.favoured[[np.linalg.norm(known - each, axis=1).argmin() for each in drawn]]
-    return bench.label("the mixture", replace(bench.data[nearest], form_factors=bench.basis.expand(drawn)))
+    return bench.label("the mixture", bench.data.like(nearest, bench.basis.expand(drawn)))
 
 
 def _interpolation(bench: Workbench) -> Findings:
@@ -120,8 +120,7 @@ def _draws(bench: Workbench) -> Findings:
 def _extrapolation(bench: Workbench) -> Findings:
     """Draws with the favoured samples' Chern number, spread over the metrics above those of most of them."""
     draws, count = findings(bench, "draws"), 2 * bench.count
-    cherns, members = np.unique(bench.geometry["chern"][bench.favoured], return_counts=True)
-    rows = np.flatnonzero(draws["chern"] == cherns[members.argmax()])
+    rows = np.flatnonzero(draws["chern"] == bench.favoured_chern)
     if not len(rows):
         return {}
     rows = rows[np.argsort(draws["wu_metric"][rows])]
@@ -132,35 +131,25 @@ def _extrapolation(bench: Workbench) -> Findings:
 
 
 def _physical(bench: Workbench) -> Findings:
-    """Extrapolations projected onto Bloch states: first the charge density waves, then some others."""
+    """Some extrapolations, projected onto Bloch states."""
     if not (found := findings(bench, "extrapolation")):
         return {}
-    waves = found["phase"] == "cdw"
-    rows = np.append(np.flatnonzero(waves), evenly(np.flatnonzero(~waves), bench.count // 2))[: bench.count]
+    rows = evenly(np.arange(len(found["phase"])), bench.count // 2)
     samples = bench.space.generate(found["latent"][rows])
-    projected = np.stack([nearest_physical(samples.layout, each) for each in samples.form_factors])
-    samples = replace(samples, form_factors=projected)
-    samples.save(bench.files.path("physical.nc"))
-    return {"row": rows, **bench.label("physical projections", samples)}
-
-
-def _path(bench: Workbench) -> Findings:
-    if (wave := _best_wave(bench)) is None:
-        return {}
-    ends = np.stack([bench.space.points[_middle_anchor(bench)], wave])
-    return _generated(bench, "the path", interpolate(ends, bench.count))
+    return {"row": rows, **bench.label_fits("physical.nc", samples, nearest_to_sample)}
 
 
 def _anchor_spectra(bench: Workbench) -> Findings:
-    row = np.array([_middle_anchor(bench)])
+    row = np.array([bench.middle_anchor])
     chern = np.nan if bench.cherns is None else bench.cherns[row[0]]
-    return {"row": row, **spectra(bench.data[row], bench.manybody, chern=chern, threads=bench.threads)}
+    return {"row": row, **bench.spectra(bench.data[row], chern)}
 
 
-def _cdw_spectra(bench: Workbench) -> Findings:
-    if (wave := _best_wave(bench)) is None:
-        return {}
-    return spectra(bench.space.generate(wave[None]), bench.manybody, threads=bench.threads)
+def _after(
+    name: str, experiment: Callable[[Workbench, Findings], Findings]
+) -> Callable[[Workbench], Findings]:
+    """An experiment that builds on the findings of `name`."""
+    return lambda bench: experiment(bench, findings(bench, name))
 
 
 EXPERIMENTS: dict[str, Callable[[Workbench], Findings]] = {
@@ -178,9 +167,12 @@ EXPERIMENTS: dict[str, Callable[[Workbench], Findings]] = {
     "draws": _draws,
     "extrapolation": _extrapolation,
     "physical": _physical,
-    "path": _path,
+    "waves": _after("extrapolation", wave_experiments.candidates),
+    "projected_waves": _after("waves", wave_experiments.projections),
+    "twins": _after("waves", wave_experiments.twins),
+    "path": _after("waves", wave_experiments.path),
     "anchor_spectra": _anchor_spectra,
-    "cdw_spectra": _cdw_spectra,
+    "cdw_spectra": _after("waves", wave_experiments.spectra),
 }
 
 
@@ -205,18 +197,6 @@ def _truncated(bench: Workbench, rows: Array) -> FormFactors:
 
 def _generated(bench: Workbench, task: str, points: Array) -> Findings:
     return {"latent": points, **bench.label(task, bench.space.generate(points))}
-
-
-def _middle_anchor(bench: Workbench) -> int:
-    return int(bench.anchors[len(bench.anchors) // 2])
-
-
-def _best_wave(bench: Workbench) -> Array | None:
-    """The latent point of the generated charge density wave with the largest entanglement gap."""
-    found = findings(bench, "extrapolation")
-    if not found or not (waves := found["phase"] == "cdw").any():
-        return None
-    return found["latent"][waves][found["entanglement_gap"][waves].argmax()]
 
 
 def _table(key: str, rows: dict[str, dict[str, float]]) -> Findings:

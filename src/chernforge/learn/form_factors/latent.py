@@ -1,6 +1,6 @@
 """Moving about the latent space of a trained autoencoder."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -29,11 +29,11 @@ class LatentSpace:
 
     def generate(self, points: Array) -> FormFactors:
         """The form factors at `points`, each with the interaction and dispersion of the nearest sample."""
-        return replace(self.data[nearest_samples(self.points, points)], form_factors=self.vae.decode(points))
+        return self.data.like(nearest_samples(self.points, points), self.vae.decode(points))
 
     def reconstruct(self, rows: Array) -> FormFactors:
         """The samples `rows`, encoded and decoded."""
-        return replace(self.data[rows], form_factors=self.vae.decode(self.points[rows]))
+        return self.data.like(rows, self.vae.decode(self.points[rows]))
 
     def extrapolate(self, count: int, width: float = 2.0, seed: int = 0) -> Array:
         """`count` latent points from a normal distribution `width` times as wide as the prior."""

@@ -7,17 +7,21 @@ Bloch states psi_k(r, s), with s an internal component such as the layer, have t
 where r is the position of a channel's orbital, or else runs over a grid in the unit cell.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from chernforge.arrays import Array, adjoint
-from chernforge.formats.form_factor_file import Layout
+from chernforge.formats.form_factor_file import FormFactors, Layout
 from chernforge.learn.form_factors.bands import with_neighbour_zones
 
 CONTINUUM_COMPONENTS = 4
 GRAM_STATES = 168
 SURVEY_STEPS = 25
+
+Penalty = Callable[[Array], tuple[float, Array]]
+"""A function of a form factor that returns a value and its gradient d/dRe + i d/dIm."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +58,18 @@ def physicality(layout: Layout, form_factor: Array) -> Physicality:
 
 
 def nearest_physical(
-    layout: Layout, form_factor: Array, *, components: int | None = None, steps: int = 100
+    layout: Layout,
+    form_factor: Array,
+    *,
+    components: int | None = None,
+    steps: int = 100,
+    penalty: Penalty | None = None,
 ) -> Array:
     """The form factor of the normalized Bloch states that fit `form_factor` best, by least squares.
 
     The states have `components` internal components: by default one on each orbital of a lattice model,
     and four in the continuum. The result belongs to Bloch states however few `steps` the fit takes.
+    A `penalty` is added to the sum of squares.
     """
     from scipy.optimize import minimize
 
@@ -70,7 +80,7 @@ def nearest_physical(
 
     def misfit(packed: Array) -> tuple[float, Array]:
         value, gradient = overlaps.misfit(
-            packed.view(complex).reshape(start.shape).astype(np.complex64), target
+            packed.view(complex).reshape(start.shape).astype(np.complex64), target, penalty
         )
         return value, gradient.astype(complex).ravel().view(float)
 
@@ -78,6 +88,10 @@ def nearest_physical(
     best = minimize(misfit, start.ravel().view(float), jac=True, method="L-BFGS-B", options=options).x
     states = best.view(complex).reshape(start.shape)
     return overlaps.form_factor(states / _norms(states))
+
+
+def nearest_to_sample(sample: FormFactors) -> Array:
+    return nearest_physical(sample.layout, sample.form_factors[0])
 
 
 class BlochOverlaps:
@@ -117,14 +131,19 @@ class BlochOverlaps:
         chosen = self._select @ spectrum.reshape(self._select.shape[1], -1)
         return chosen.reshape(-1, *self._pairs.shape[1:]) * self._origin_phases
 
-    def misfit(self, states: Array, target: Array) -> tuple[float, Array]:
-        """|form factor of the normalized `states` - target|^2, and its gradient d/dRe + i d/dIm."""
+    def misfit(self, states: Array, target: Array, penalty: Penalty | None = None) -> tuple[float, Array]:
+        """|lambda - target|^2 + penalty(lambda) of the normalized `states`, and its gradient by them."""
         norms = _norms(states)
         unit = states / norms
-        residual = self.form_factor(unit) - target
-        gradient = 2 * unit @ self._hermitian_adjoint(residual)
+        form_factor = self.form_factor(unit)
+        residual = form_factor - target
+        value, slopes = float(np.vdot(residual, residual).real), 2 * residual
+        if penalty:
+            extra, extra_slopes = penalty(form_factor)
+            value, slopes = value + extra, slopes + extra_slopes.astype(slopes.dtype)
+        gradient = unit @ self._hermitian_adjoint(slopes)
         radial = (unit.conj() * gradient).real.sum(axis=(0, 1, 2))
-        return float(np.vdot(residual, residual).real), (gradient - radial * unit) / norms
+        return value, (gradient - radial * unit) / norms
 
     def factorize(self, form_factor: Array, components: int) -> Array:
         """A first guess: the leading eigenvectors of the pair density at each point."""

@@ -33,6 +33,8 @@ class ExperimentSettings(VaeSettings):
     draws: Count = 1000
     width: Positive = 2.0
     """The standard deviation of the `draws` that extrapolate, in units of the prior's."""
+    decoders: Count = 1
+    """The most networks that are searched for a charge density wave. All but the first are trained for it."""
     anchors: Annotated[tuple[dict[str, float | str], ...], Field(min_length=2)] | None = None
     """The parameter values whose nearest samples the interpolation joins."""
 

@@ -17,6 +17,9 @@ LABELLED = (
     "interpolation",
     "extrapolation",
     "physical",
+    "waves",
+    "projected_waves",
+    "twins",
     "path",
 )
 SCORES = ("svm_accuracy", "latent_accuracy", "reconstruction_agreement")
@@ -51,7 +54,25 @@ def summarize(found: Mapping[str, Mapping[str, Array]]) -> dict[str, Any]:
         "pca": {name: _pca(found[key]) for name, key in (("favoured", "pca"), ("all", "pca_all"))},
         "drawn_cherns": _tally(_integers(found["draws"]["chern"])),
         "generated": {name: _generated(found[name]) for name in LABELLED if found[name]},
+        "wave": _wave(found["waves"]),
+        "physical_wave": _wave(found["projected_waves"]) or _wave(found["twins"]),
     }
+
+
+def wave_rows(found: Mapping[str, Array]) -> Array:
+    """The charge density waves among labelled form factors: resolved bands first, by entanglement gap."""
+    if not found:
+        return np.zeros(0, dtype=int)
+    rows = np.flatnonzero(found["phase"] == "cdw")
+    return rows[np.lexsort((-found["entanglement_gap"][rows], ~found["resolved"][rows]))]
+
+
+def _wave(found: Mapping[str, Array]) -> dict[str, Any] | None:
+    """The best charge density wave; `sample` is its number in the file of its experiment."""
+    if not len(rows := wave_rows(found)):
+        return None
+    names = ("phase_reason", "entanglement_gap", "chern", "resolved", "wu_metric", "excess", "distance")
+    return {"sample": int(rows[0]), **{name: found[name][rows[0]].item() for name in names}}
 
 
 def _tally(values: Array) -> dict[str, int]:

@@ -1,18 +1,20 @@
 """A labelled data set with the models fitted to it, which Wu's experiments share."""
 
 import shutil
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from chernforge.arrays import Array, Samples
 from chernforge.errors import InputError, located, unknown_name
 from chernforge.files import Files
 from chernforge.formats.form_factor_file import FormFactors
 from chernforge.label.manybody import ManyBodySettings
-from chernforge.learn.form_factors.assess import assess
+from chernforge.learn.form_factors.assess import assess, spectra
 from chernforge.learn.form_factors.bands import Findings, geometry, joined
 from chernforge.learn.form_factors.dataset import FormFactorSet
 from chernforge.learn.form_factors.latent import LatentSpace
@@ -22,6 +24,7 @@ from chernforge.learn.form_factors.supervised import clusters, held_out_mask
 from chernforge.learn.form_factors.vae import Vae, train_vae
 from chernforge.models.parameters import read_number
 from chernforge.progress import Progress, silent
+from chernforge.resources import map_threads
 
 IDENTITY, VAE, CHECKPOINTS = "experiments.json", "vae.safetensors", "checkpoints"
 SHOWN_COMPONENTS = 40
@@ -89,23 +92,25 @@ class Workbench:
     @cached_property
     def space(self) -> LatentSpace:
         """The latent space of the autoencoder, which never sees the held-out samples or any label."""
-        if VAE not in self.files:
-            train_vae(
-                self.data,
-                ~self.held_out,
-                self.settings,
-                device=self.device,
-                checkpoints=self.files.path(CHECKPOINTS),
-                progress=partial(self.progress, "training the autoencoder"),
-            ).save(self.files.path(VAE))
-            shutil.rmtree(self.files.path(CHECKPOINTS))
-        return LatentSpace(Vae.load(self.files.path(VAE), self.device), self.data)
+        return self._trained(VAE, self.settings)
+
+    def decoder(self, number: int) -> LatentSpace:
+        """`space`, or for a `number` above 0 that of a further network with a seed of its own."""
+        seed = self.settings.seed + self.settings.seeds + number - 1
+        further = self.settings.model_copy(update={"seed": seed, "seeds": 1})
+        return self._trained(f"vae-{number}.safetensors", further) if number else self.space
 
     @cached_property
     def favoured(self) -> Array:
         """The FCI samples, or all if those are too few to have principal components of their own."""
         rows = np.flatnonzero(self.phases == "fci")
         return rows if len(rows) >= FEWEST_SAMPLES and self.data.varies(rows) else np.arange(len(self.data))
+
+    @cached_property
+    def favoured_chern(self) -> int:
+        """The commonest Chern number of the `favoured` samples on the cluster's mesh."""
+        cherns, counts = np.unique(self.geometry["chern"][self.favoured], return_counts=True)
+        return int(cherns[counts.argmax()])
 
     @cached_property
     def basis(self) -> PrincipalComponents:
@@ -123,6 +128,10 @@ class Workbench:
         return np.sort(rows[np.unique(groups, return_index=True)[1]])
 
     @property
+    def middle_anchor(self) -> int:
+        return int(self.anchors[len(self.anchors) // 2])
+
+    @property
     def count(self) -> int:
         """How many form factors an experiment diagonalizes."""
         return self.settings.generated or int(np.clip(len(self.data) // 8, 3, 16))
@@ -138,7 +147,33 @@ class Workbench:
             flux = geometry(samples.layout, samples.form_factors)["chern"]
             cherns = np.where(flux == self.geometry["chern"][originals], self.cherns[originals], np.nan)
         progress = partial(self.progress, f"labelling {task}")
-        return assess(samples, self.manybody, cherns=cherns, threads=self.threads, progress=progress)
+        return assess(
+            samples, self.manybody, cherns=cherns, threads=self.threads, device=self.device, progress=progress
+        )
+
+    def label_fits(self, file: str, samples: FormFactors, fit: Callable[[FormFactors], Array]) -> Findings:
+        """Replace each of `samples` by the Bloch states that `fit` gives, write the `file` and label them."""
+        with threadpool_limits(1):
+            fitted = map_threads(lambda row: fit(samples[row : row + 1]), range(len(samples)), self.threads)
+        samples = replace(samples, form_factors=np.stack(fitted))
+        samples.save(self.files.path(file))
+        return self.label("Bloch states", samples)
+
+    def spectra(self, sample: FormFactors, chern: float = np.nan) -> Findings:
+        return spectra(sample, self.manybody, chern=chern, threads=self.threads, device=self.device)
+
+    def _trained(self, name: str, settings: ExperimentSettings) -> LatentSpace:
+        if name not in self.files:
+            train_vae(
+                self.data,
+                ~self.held_out,
+                settings,
+                device=self.device,
+                checkpoints=self.files.path(CHECKPOINTS),
+                progress=partial(self.progress, "training the autoencoder"),
+            ).save(self.files.path(name))
+            shutil.rmtree(self.files.path(CHECKPOINTS))
+        return LatentSpace(Vae.load(self.files.path(name), self.device), self.data)
 
     def _nearest_in_parameters(self, point: dict[str, float | str]) -> int:
         distances = [

@@ -21,6 +21,9 @@ EXPERIMENTS = {
     "interpolation": "latent path between the anchors",
     "extrapolation": "far draws with a high metric",
     "physical": "far draws projected onto Bloch states",
+    "waves": "best of a search for charge density waves",
+    "projected_waves": "the waves, projected onto Bloch states",
+    "twins": "Bloch states with the waves' Hamiltonians",
     "path": "latent path to the charge density wave",
     "truncation": "samples of the PCA, truncated",
     "projection": "other samples in that truncated basis",
@@ -84,14 +87,22 @@ def _answer(summary: Mapping[str, Any]) -> list[str]:
             f" {percent(majority['random'])}), and the latent space that of"
             f" {percent(summary['latent_accuracy'])}."
         ]
-    generated = summary["generated"]
-    if waves := generated.get("extrapolation", {}).get("phases", {}).get("cdw"):
-        physical = generated["physical"]["phases"].get("cdw", 0)
+    if wave := summary.get("wave"):
         sentences.append(
-            f"Beyond the data, the autoencoder generated {counted(waves, 'charge density wave')};"
-            f" after projection onto Bloch states there {'is' if physical == 1 else 'are'} {physical}."
+            f"Beyond the data, the autoencoder generates a charge density wave ({_described(wave)})."
+        )
+        physical = summary["physical_wave"]
+        sentences.append(
+            f"Bloch states on this cluster can have one too ({_described(physical)})."
+            if physical
+            else "No Bloch states were found that have one."
         )
     return sentences
+
+
+def _described(wave: Mapping[str, Any]) -> str:
+    chern = f"C = {wave['chern']}" if wave["resolved"] else "C unknown"
+    return f"{chern}, Σ tr g = {wave['wu_metric']:.3g}, entanglement gap {wave['entanglement_gap']:.2g}"
 
 
 def _spectra(found: Found, number: str, subject: str) -> list[Part]:
@@ -190,7 +201,7 @@ def _generation(summary: Mapping[str, Any], found: Mapping[str, Found]) -> list[
             )
         )
     else:
-        parts.append("No generated form factor is a charge density wave, so there are no Figures 3b and 3c.")
+        parts.append("The search found no charge density wave, so there are no Figures 3b and 3c.")
     rows = [
         [
             description,
