@@ -38,6 +38,12 @@ def test_histograms_and_moments_agree_with_numpy():
     assert np.allclose(pearson(counted, 1), np.corrcoef(space.matrix(inside)), atol=1e-10)
 
 
+def test_the_scores_of_some_classes_leave_out_those_that_are_absent():
+    counted = tally(*cloud(2000))
+    assert importance(counted, [1, 5]) == importance(counted) != []
+    assert importance(counted, [5]) == []
+
+
 def test_a_narrow_cloud_around_the_negative_axis_resolves_its_phase():
     counted = tally(*cloud(5000))
     assert np.count_nonzero(counted[0].histograms[counted.space.features.index(("far", "arg"))]) > BINS - 5

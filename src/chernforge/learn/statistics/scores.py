@@ -1,6 +1,6 @@
 """Which features tell a class from the trivial one."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,11 +33,11 @@ class Importance:
         return self.score > self.noise_floor
 
 
-def importance(tally: Tally, labels: Iterable[Label] | None = None) -> list[Importance]:
+def importance(tally: Tally, labels: Collection[Label] | None = None) -> list[Importance]:
     """The score of every feature for each class, or each of `labels`, that has rivals; the highest first."""
     rows = []
-    for label in tally if labels is None else labels:
-        if not (rivals := tally.rivals(label)):
+    for label in tally:
+        if (labels is not None and label not in labels) or not (rivals := tally.rivals(label)):
             continue
         own, others = tally[label].histograms, np.sum([tally[rival].histograms for rival in rivals], axis=0)
         bins = bins_for(min(own[0].sum(), others[0].sum()), BINS)
