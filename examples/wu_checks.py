@@ -1,6 +1,6 @@
 """Checks of Wu et al.'s claims that go beyond [learn], on the finished study in a folder.
 
-python examples/wu_checks.py FOLDER plaquettes|fci_only|gauge
+python examples/wu_checks.py FOLDER plaquettes|fci_only|gauge|zones
 python examples/wu_checks.py FOLDER networks [EPOCHS [ZONES]]
 python examples/wu_checks.py FOLDER waves [DECODER ...]
 """
@@ -12,11 +12,15 @@ from dataclasses import replace
 
 import numpy as np
 
+import chernforge as cf
 from chernforge.formats.form_factor_file import FormFactors
+from chernforge.learn.form_factors.bands import model_form_factors
 from chernforge.learn.form_factors.dataset import FormFactorSet, evenly
+from chernforge.learn.form_factors.experiments import findings
 from chernforge.learn.form_factors.latent import LatentSpace
 from chernforge.learn.form_factors.summary import wave_rows
 from chernforge.learn.form_factors.supervised import latent_accuracy
+from chernforge.learn.form_factors.twin import physical_twin
 from chernforge.learn.form_factors.vae import train_vae
 from chernforge.learn.form_factors.wave_experiments import search
 from chernforge.study.stages.learn import open_workbench
@@ -87,8 +91,26 @@ def waves(bench, *decoders):
             print(" ", *(found[name][row] for name in ("phase_reason", "entanglement_gap", "wu_metric")))
 
 
+def zones(bench, shells=10):
+    """Twins of the waves with the interaction on more zones, in which the generated form factor is zero."""
+    host, _ = model_form_factors(
+        cf.model("qbcp"), {"c0": np.zeros(1)}, bench.manybody.cluster, bench.manybody, shells=shells
+    )
+    waves = FormFactorSet.open(bench.files.path("waves.nc"))[wave_rows(findings(bench, "waves"))[:2]]
+    padded = np.zeros((len(waves), *host.form_factors.shape[1:]), dtype=np.complex64)
+    padded[:, host.layout.find(waves.layout.transfers)] = waves.form_factors
+    samples = replace(host[np.zeros(len(waves), dtype=int)], form_factors=padded)
+    twins = np.stack([physical_twin(samples[[row]], bench.manybody) for row in range(len(samples))])
+    found = bench.label("", replace(samples, form_factors=twins))
+    print(*(found[name] for name in ("phase_reason", "entanglement_gap", "chern", "resolved")), sep="\n")
+    print(
+        "largest |lambda| in the last shell",
+        np.abs(twins[:, -6 * shells * host.layout.cluster.sites :]).max(),
+    )
+
+
 if __name__ == "__main__":
-    CHECKS = {check.__name__: check for check in (plaquettes, networks, fci_only, gauge, waves)}
+    CHECKS = {check.__name__: check for check in (plaquettes, networks, fci_only, gauge, waves, zones)}
     if len(sys.argv) < 3 or sys.argv[2] not in CHECKS:
         sys.exit(__doc__)
     CHECKS[sys.argv[2]](open_workbench(sys.argv[1]), *map(int, sys.argv[3:]))

@@ -1,5 +1,6 @@
 """The mean-field screen for charge density waves, and Bloch states with a given Hamiltonian."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.linalg import expm
 
 import chernforge as cf
 from chernforge.label.manybody_settings import ManyBodySettings, space_of
+from chernforge.learn.form_factors.assess import spectra
 from chernforge.learn.form_factors.bands import job_band, model_form_factors
 from chernforge.learn.form_factors.mean_field import MeanField, wave_promise
 from chernforge.learn.form_factors.physical import nearest_to_sample, physicality
@@ -82,6 +84,9 @@ def test_the_search_climbs_from_draws_without_a_wave_to_one_that_the_labeller_co
     assert found["promise"][0] > max(0, wave_promise(hamiltonian_of(start, JOB)))
     assert cf.diagonalize(job_band(start, JOB), particles=8).phase != "cdw"
     assert cf.diagonalize(job_band(wave, JOB), particles=8).ordering_vector == (0.5, 0.5)
+    drawn = json.loads(spectra(wave, JOB)["json"].item())
+    levels = np.sort(np.concatenate([sector["energies"] for sector in drawn["sectors"]]))
+    assert [drawn["splitting"], drawn["gap"]] == pytest.approx(np.diff(levels[:3]))
     assert not len(search_waves(space, JOB, chern=2, count=1)["latent"])
 
 
