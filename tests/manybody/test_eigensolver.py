@@ -15,7 +15,7 @@ from chernforge.manybody.operator import Operator
 from chernforge.manybody.rayleigh_ritz import dense_matrix
 from chernforge.manybody.sector import Sector
 from chernforge.manybody.space import Space
-from chernforge.manybody.spectrum import Spectrum, complete_lowest
+from chernforge.manybody.spectrum import Spectrum, complete_lowest, complete_states
 from chernforge.manybody.workspace import share_out
 
 SPACE = Space(Cluster.of("3x5"), 6)
@@ -101,6 +101,19 @@ def test_the_only_level_of_a_large_sector_needs_no_vector(monkeypatch):
     hamiltonian = random_hamiltonian(4)
     levels = solved(hamiltonian, 0, 1)
     assert (levels.energies[0], levels.vectors) == (pytest.approx(exact(hamiltonian, 0)[0], abs=1e-11), [])
+
+
+def test_with_a_checkpoint_that_vector_takes_one_further_pass(monkeypatch, tmp_path):
+    products, apply = [], Operator.apply
+    monkeypatch.setattr(eigensolver, "LARGE_DIMENSION", 100)
+    monkeypatch.setattr(Operator, "apply", lambda *arguments: products.append(apply(*arguments)))
+    spectrum = Spectrum(random_hamiltonian(4), range(15))
+    budget = replace(BUDGET, lanczos=0, checkpoint=Files(tmp_path))
+    levels, first_pass = solve_sector(spectrum.sectors[0], 1, budget), len(products)
+    complete_states({spectrum: spectrum.lowest(1)}, budget)
+    assert len(products) <= 2 * first_pass + 1
+    matrix, (vector,) = dense_matrix(spectrum.hamiltonian, levels.sector), levels.vectors
+    assert matrix @ vector == pytest.approx(exact(spectrum.hamiltonian, 0)[0] * vector, abs=1e-6)
 
 
 def test_an_interrupted_solve_resumes_where_it_stopped(monkeypatch, tmp_path):

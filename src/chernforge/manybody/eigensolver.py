@@ -108,14 +108,7 @@ def _run(demands: Sequence[Demand], tables: Tables, budget: Budget, double: bool
     checkpoint = None
     if budget.checkpoint and len(tasks) == 1:
         (task,), sector = tasks, tables.sector
-        run = (
-            task.wanted,
-            f"{task.ceiling:.6f}",
-            task.start.vector,
-            len(task.start.excluded),
-            task.vectors,
-            double,
-        )
+        run = task.wanted, f"{task.ceiling:.6f}", task.start.vector, len(task.start.excluded), double
         checkpoint = Checkpoint.of(budget.checkpoint, (sector.space, sector.momentum, run), *matrices)
     dtype = np.complex128 if double else np.complex64
     outcomes = lanczos.run(operator_for(tables, matrices, dtype, budget), tasks, budget.lanczos, checkpoint)

@@ -56,6 +56,12 @@ class Levels:
         rounding = 1e-14 * (np.abs(self.energies) + self.hamiltonian.interaction_scale)
         return self.residuals**2 / np.maximum(distances, self.residuals + 1e-300) + rounding
 
+    def forget_energies_without_vectors(self) -> None:
+        """The runs then repeat with the same seeds, so that a checkpoint spares their first pass."""
+        if len(self.vectors) < len(self.energies):
+            self.forget()
+            self.runs = 0
+
     def forget(self) -> None:
         """Start again in double precision."""
         self.energies, self.residuals, self.vectors = np.empty(0), np.empty(0), []
@@ -91,7 +97,7 @@ def demand_on(levels: Levels, ceiling: float, expected: int) -> Demand | None:
         levels.forget()
     if len(levels.vectors) < len(levels.energies):
         expected = max(expected, len(levels.energies) + 1)
-        levels.forget()
+        levels.forget_energies_without_vectors()
     count = max(expected - len(levels.energies), sighted)
     probes = levels.precise and len(levels.energies) and not levels.suspicious and np.isfinite(ceiling)
     return Demand(levels, count or (0 if probes else 1), ceiling)

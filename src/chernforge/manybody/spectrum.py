@@ -88,8 +88,7 @@ class Spectrum:
             level.momentum: level for level in sorted(levels, key=lambda level: level.rank)
         }.values():
             own = self._own[level.momentum]
-            if len(own.vectors) < len(own.energies):
-                own.forget()
+            own.forget_energies_without_vectors()
             matched = int((own.energies <= level.energy + 10 * (level.error + own.tie)).sum())
             if matched <= level.rank and not own.failed:
                 demands.append(Demand(own, level.rank + 1 - matched, np.inf))
