@@ -20,7 +20,7 @@ def candidates(bench: Workbench, far: Findings) -> Findings:
     """The most promising points of one decoder after another, until the labeller confirms a wave."""
     found: Findings = {}
     for number in range(bench.settings.decoders):
-        known = far["latent"][wave_rows(far)] if far and not number else []
+        known = far["latent"][wave_rows(far)] if far and not number else np.zeros(0)
         if len(points := np.array([*known, *search(bench, number)])):
             samples = bench.decoder(number).generate(points)
             samples.save(bench.files.path("waves.nc"))
