@@ -76,6 +76,20 @@ def test_a_crystal_is_named_by_its_ordering_vector():
     assert sorted(result.ordering_vector) == pytest.approx([1 / 3, 2 / 3])
 
 
+def test_a_wave_is_drawn_with_the_gap_above_its_own_states():
+    links = [{"i": "A", "j": "A", "cell": cell} for cell in ([1, 0], [0, 1])]
+    model = chernforge.tight_binding(
+        lattice=[[1, 0], [0, 1]],
+        orbitals={"A": [0, 0]},
+        hoppings=[link | {"value": -0.05} for link in links],
+        bonds=[link | {"value": 1} for link in links],
+    )
+    result = diagonalize(model, "4x4", 8)
+    energies = np.sort(np.concatenate([sector.energies for sector in result.sectors]))
+    assert result.phase == "cdw" and result.drawn["gap"] == pytest.approx(energies[2] - energies[1])
+    assert result.gap < 0.1 * result.drawn["gap"]
+
+
 def test_two_thirds_mirrors_one_third_in_a_landau_level():
     third, two_thirds = (diagonalize(chernforge.model("landau"), "3x5", particles) for particles in (5, 10))
     assert (two_thirds.phase, third.phase) == ("fci", "fci")

@@ -80,7 +80,7 @@ def test_relabelling_runs_on_the_device_that_is_asked_for(data):
     if torch.cuda.is_available():
         pytest.skip("there is a GPU")
     for label in (assess, spectra):
-        with pytest.raises(InputError, match="cuda|gpu"):
+        with pytest.raises(InputError, match=r"cuda|gpu"):
             label(data[[8]], SETTINGS, device="cuda")
 
 

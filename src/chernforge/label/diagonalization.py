@@ -18,6 +18,7 @@ from chernforge.label.machine import Machine
 from chernforge.label.manybody_settings import ManyBodySettings, check_manybody, read_pair, space_of
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.case import Case
+from chernforge.manybody.criteria import gap_and_splitting
 from chernforge.manybody.density import Density, density_of
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.hypotheses import examine
@@ -84,6 +85,15 @@ class Diagonalization(Verdict):
     def density(self) -> Density:
         """The density matrices of the equal mixture of the ground states."""
         return density_of(self.ground_states, self.machine.budget(self.spectrum.hamiltonian.space, 1))
+
+    @property
+    def drawn(self) -> dict[str, Any]:
+        """What its figures show. Here a wave's `gap` and `splitting` are those of its own states."""
+        gap, splitting = self.gap, self.splitting
+        if self.phase == "cdw" and (wave := self.case.best):
+            gap, splitting = gap_and_splitting(self.spectrum.lowest(wave.degeneracy + 1), wave.degeneracy)
+        parts = {name: getattr(self, name) for name in ("phase", "sectors", "entanglement", "criteria")}
+        return parts | {"gap": gap, "splitting": splitting}
 
     def _lowest_of_chosen(self, budget: Budget) -> list[State]:
         """By default as many as the filling's usual state has in these sectors, within the levels listed."""

@@ -89,8 +89,4 @@ def _spectra(study: Study, model: Model, threads: int, device: str) -> dict[str,
         result = diagonalize(model, threads=threads, device=device, **study.manybody.given)
     except labelling.SAMPLE_FAULTS:
         return {}
-    return {
-        "diagonalization": {
-            key: getattr(result, key) for key in ("sectors", "gap", "splitting", "entanglement", "criteria")
-        }
-    }
+    return {"diagonalization": result.drawn}

@@ -13,7 +13,6 @@ from chernforge.formats.form_factor_file import FormFactors
 from chernforge.label.manybody import ManyBodySettings, diagonalize, label_bands
 from chernforge.learn.form_factors.bands import Findings, geometry, job_band, joined
 from chernforge.learn.form_factors.physical import physicality
-from chernforge.manybody.criteria import gap_and_splitting
 from chernforge.plain import plain
 from chernforge.progress import silent
 from chernforge.resources import map_threads
@@ -52,17 +51,10 @@ def spectra(
     threads: int = 1,
     device: str = "cpu",
 ) -> Findings:
-    """The verdict and the spectra of one sample, as JSON text. A wave's gap is that above its own states."""
+    """The verdict and the spectra of one sample, as JSON text."""
     band = job_band(sample, settings, chern=chern)
     found = diagonalize(band, threads=threads, device=device, **_for_bare_bands(settings).given)
-    parts = {
-        name: getattr(found, name)
-        for name in ("phase", "sectors", "gap", "splitting", "entanglement", "criteria")
-    }
-    if found.phase == "cdw" and (wave := found.case.best):
-        levels = found.spectrum.lowest(wave.degeneracy + 1)
-        parts["gap"], parts["splitting"] = gap_and_splitting(levels, wave.degeneracy)
-    return {"json": np.array(json.dumps(plain(parts)))}
+    return {"json": np.array(json.dumps(plain(found.drawn)))}
 
 
 def _for_bare_bands(settings: ManyBodySettings) -> ManyBodySettings:

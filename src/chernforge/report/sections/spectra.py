@@ -14,7 +14,7 @@ _DASHES = {"marker": "_", "linestyle": "", "markersize": 9, "markeredgewidth": 1
 
 def plot_spectrum(axis: Any, diagonalization: Any, unit: str = "") -> None:
     """The levels of each momentum sector; those below the gap are coloured."""
-    found = _fields(diagonalization, "sectors", "gap", "splitting")
+    found = _drawn(diagonalization)
     sectors = found["sectors"]
     where = np.concatenate([np.full(len(sector["energies"]), n) for n, sector in enumerate(sectors)])
     energies = np.concatenate([sector["energies"] for sector in sectors])
@@ -38,7 +38,7 @@ def plot_spectrum(axis: Any, diagonalization: Any, unit: str = "") -> None:
 
 def plot_entanglement(axis: Any, diagonalization: Any) -> None:
     """The particle entanglement spectrum, with the levels that the counting rule predicts coloured."""
-    found = _fields(diagonalization, "entanglement")["entanglement"]
+    found = _drawn(diagonalization)["entanglement"]
     levels, momenta, count = (
         np.array(found["levels"], dtype=float),
         np.array(found["momenta"]),
@@ -81,12 +81,9 @@ def section(results: Results) -> Section | None:
     return Section("Many-body spectra", parts)
 
 
-def _fields(diagonalization: Any, *names: str) -> dict[str, Any]:
-    """Parts of a `Diagonalization`, or of its stored form, as plain values."""
-    is_stored = isinstance(diagonalization, dict)
-    return {
-        name: diagonalization[name] if is_stored else plain(getattr(diagonalization, name)) for name in names
-    }
+def _drawn(diagonalization: Any) -> dict[str, Any]:
+    """A `Diagonalization`, or its stored form, as plain values."""
+    return diagonalization if isinstance(diagonalization, dict) else plain(diagonalization.drawn)
 
 
 def _number_sectors(axis: Any) -> None:

@@ -60,8 +60,7 @@ def run(context: Context) -> dict[str, Any]:
     except (InputError, ArithmeticError) as error:
         return {"evidence": summary | {"phase": "undetermined", "reason": str(error)}}
     found = gather(result, settings, lambda done, total: context.progress("evidence", done + 1, total + 1))
-    spectra = {name: getattr(result, name) for name in ("sectors", "gap", "splitting", "entanglement")}
-    context.files.write_json(DETAILS, found | {"diagonalization": spectra})
+    context.files.write_json(DETAILS, found | {"diagonalization": result.drawn})
     summary |= {name: getattr(result, name) for name in _SUMMARISED}
     summary |= {name: found[name] for name in _SUMMARISED_MEASURES if name in found}
     if "quasiholes" in found:
