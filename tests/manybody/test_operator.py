@@ -72,11 +72,22 @@ def test_lanes_threads_and_table_free_products_agree(monkeypatch):
     np.testing.assert_allclose([lanes.get(out, lane) for lane in range(5)], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", [name for name in SPACES if "one" not in name and name != "filled"])
-def test_the_kernel_applies_the_dense_matrix(name):
-    space = SPACES[name]
+WIDE = {
+    "several tiles": Space(Cluster.of("3x3"), 3, up=(False,) * 3, higher=(False,) * 3),
+    "capped tiles": Space(Cluster.of("3x3"), 3, up=(False,) * 3, higher=(False, True, True), cap=1),
+}
+
+
+@pytest.mark.parametrize("name", [name for name in SPACES | WIDE if "one" not in name and name != "filled"])
+def test_the_kernels_apply_the_dense_matrix(name):
+    space = (SPACES | WIDE)[name]
     hamiltonian = band_hamiltonian(random_band(space.cluster, 2, space.flavours, up=space.up), space)
     sector, (centre, unit, matrix) = Sector(hamiltonian.space, 1), hamiltonian.reduced
     vector = np.random.default_rng(0).normal(size=(sector.dimension, 2)) @ [1, 1j]
-    product = centre * vector + unit * Operator(Tables(sector), [matrix], np.complex128).times(vector)
-    np.testing.assert_allclose(product, dense_matrix(hamiltonian, sector) @ vector, atol=1e-11)
+    product = Operator(Tables(sector), [matrix], np.complex128).times(vector)
+    np.testing.assert_allclose(
+        centre * vector + unit * product, dense_matrix(hamiltonian, sector) @ vector, atol=1e-11
+    )
+    for lanes in (1, 2):
+        single = Operator(Tables(sector), [matrix] * lanes, np.complex64)
+        np.testing.assert_allclose(single.times(vector), product, atol=1e-5)
