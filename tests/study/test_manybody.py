@@ -99,7 +99,7 @@ def test_many_small_samples_go_to_processes_and_get_the_labels_of_one_thread(tmp
         started.append(count)
         return real(count)
 
-    monkeypatch.setattr(filling, "LABELS_PER_PROCESS", 10)
+    monkeypatch.setattr(filling, "STATES_PER_PROCESS", 1000)
     monkeypatch.setattr(filling, "process_workers", recorded)
     run(line(24), tmp_path / "one", threads=1)
     run(line(24), tmp_path / "two", threads=2)

@@ -31,7 +31,10 @@ GROWTH = 256
 LARGEST_CHUNK = 1 << 17
 LARGEST_CHUNK_BYTES = 32_000_000
 BYTES_PER_DIAGONALIZATION = 2000
-STATES_PER_THREAD, LABELS_PER_PROCESS, PROCESS_BYTES = 4000, 128, 6 * 10**8
+STATES_PER_THREAD = 4000
+"""A label spends enough time in kernels to keep one thread busy for so many states of a sector."""
+STATES_PER_PROCESS, LABEL_OVERHEAD_STATES, PROCESS_BYTES = 100_000, 600, 6 * 10**8
+"""The work that repays starting a process, summed over labels; the fixed part of a label; a process's size."""
 
 
 @dataclass(frozen=True)
@@ -139,21 +142,19 @@ def _many_body(
         for numbers in _cut(missing, lambda left: batch * threads if batch > 1 else 1):
             yield job.many_body(numbers, results.read([], None, numbers).samples, threads)
         return
-    apart = workers.is_local and job.device == "cpu" and _needs_processes(space, count, threads)
-    with process_workers(threads) if apart else nullcontext(workers) as used:
+    processes = _processes(space, count, threads) if workers.is_local and job.device == "cpu" else 0
+    with process_workers(processes) if processes else nullcontext(workers) as used:
         pieces = _cut(missing, lambda left: batch if left > LANES * used.slots() else min(batch, LANES))
         calls = ((job.many_body, numbers, results.read([], None, numbers).samples, 1) for numbers in pieces)
         yield from _as_completed(used, calls)
 
 
-def _needs_processes(space: "Space", count: int, threads: int) -> bool:
-    """Whether threads would wait for Python's lock, and the work repays starting a process for each."""
-    return (
-        threads > 1
-        and space.states() / space.cluster.sites < STATES_PER_THREAD * threads
-        and count >= LABELS_PER_PROCESS * threads
-        and threads * PROCESS_BYTES < available_memory() / 2
-    )
+def _processes(space: "Space", count: int, threads: int) -> int:
+    """How many processes do better than threads, which wait for Python's lock; 0 if none do."""
+    states = space.states() // space.cluster.sites
+    repaid = count * (states + LABEL_OVERHEAD_STATES) // STATES_PER_PROCESS
+    processes = min(threads, repaid, available_memory() // (2 * PROCESS_BYTES))
+    return processes if processes > max(1, states / STATES_PER_THREAD) else 0
 
 
 def _cut(stretches: Sequence[Numbers], size: Callable[[int], int]) -> Iterator[Numbers]:
