@@ -103,7 +103,14 @@ def test_the_only_level_of_a_large_sector_needs_no_vector(monkeypatch):
     assert (levels.energies[0], levels.vectors) == (pytest.approx(exact(hamiltonian, 0)[0], abs=1e-11), [])
 
 
-def test_with_a_checkpoint_that_vector_takes_one_further_pass(monkeypatch, tmp_path):
+def test_a_rough_search_of_a_large_sector_goes_on_with_vectors(monkeypatch):
+    monkeypatch.setattr(eigensolver, "LARGE_DIMENSION", 100)
+    hamiltonian = random_hamiltonian(4)
+    levels = solve_sector(Levels(hamiltonian, Sector(SPACE, 0), precise=False), 1, BUDGET)
+    assert levels.energies[0] == pytest.approx(exact(hamiltonian, 0)[0], abs=1e-6)
+
+
+def test_with_a_checkpoint_a_large_sectors_vector_takes_one_further_pass(monkeypatch, tmp_path):
     products, apply = [], Operator.apply
     monkeypatch.setattr(eigensolver, "LARGE_DIMENSION", 100)
     monkeypatch.setattr(Operator, "apply", lambda *arguments: products.append(apply(*arguments)))

@@ -33,7 +33,8 @@ def solve_sector(levels: Levels, count: int, budget: Budget) -> Levels:
     while demand := demand_on(levels, ceiling_of([levels], count), count):
         if not _is_small(sector, count):
             tables = tables or tables_for(sector, budget)
-        meet([demand._replace(vectors=vectors or levels.runs > 0)], budget, tables)
+        meet([demand._replace(vectors=vectors)], budget, tables)
+        vectors = True
     return levels
 
 

@@ -129,9 +129,8 @@ class Operator:
         tile = min(_TILES[self.dtype], key=lambda tile: -(-pairs // tile) * (tile + 2))
         tiles = -(-pairs // tile)
         padded = np.pad(matrices[0], [(0, 0), (0, tiles * tile - pairs), (0, 0)])
-        tiled = padded.reshape(blocks, tiles, tile, pairs).mT[
-            ..., weaving_order(tile, 8 * self._real.itemsize)
-        ]
+        order = weaving_order(tile, 8 * self._real.itemsize)
+        tiled = padded.reshape(blocks, tiles, tile, pairs).mT[..., order]
         ahead = _AHEAD if self.block_bytes > _CACHED_BYTES else 0
         return self._with_amplitudes(tiled, tile), (width(tile), width(tiles), width(ahead))
 

@@ -12,11 +12,9 @@ from chernforge.manybody.space import Pairs
 from chernforge.simd import following
 
 _PAIR_BIT, _TERM_BIT = 32, 46
-MOST_STATES, MOST_PAIRS, MOST_TERMS = (
-    2 ** (_PAIR_BIT - 1),
-    2 ** (_TERM_BIT - _PAIR_BIT - 1),
-    2 ** (63 - _TERM_BIT),
-)
+MOST_STATES = 2 ** (_PAIR_BIT - 1)
+MOST_PAIRS = 2 ** (_TERM_BIT - _PAIR_BIT - 1)
+MOST_TERMS = 2 ** (63 - _TERM_BIT)
 
 
 class Table(NamedTuple):

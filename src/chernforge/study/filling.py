@@ -33,8 +33,10 @@ LARGEST_CHUNK_BYTES = 32_000_000
 BYTES_PER_DIAGONALIZATION = 2000
 STATES_PER_THREAD = 4000
 """A label spends enough time in kernels to keep one thread busy for so many states of a sector."""
-STATES_PER_PROCESS, LABEL_OVERHEAD_STATES, PROCESS_BYTES = 100_000, 600, 6 * 10**8
-"""The work that repays starting a process, summed over labels; the fixed part of a label; a process's size."""
+STATES_PER_PROCESS = 100_000
+"""The work that repays starting a process. A label counts as its sector's states, and its overhead."""
+LABEL_OVERHEAD_STATES = 600
+PROCESS_BYTES = 6 * 10**8
 
 
 @dataclass(frozen=True)
