@@ -96,6 +96,14 @@ def test_little_memory_means_no_tables_and_a_second_pass_but_the_same_levels(sto
     assert levels.residuals.max() < 1e-6
 
 
+def test_little_memory_means_no_more_vectors_than_were_asked_for():
+    """These free particles have so few levels that all converge at once."""
+    free = Hamiltonian(SPACE, np.diag(np.arange(15) // 9 + 0j), 0 * random_hamiltonian(0).two_body)
+    roomy, tight = solved(free, 3, 1), solved(free, 3, 1, replace(BUDGET, lanczos=0))
+    assert len(roomy.vectors) > len(tight.vectors) == 1
+    assert tight.energies[0] == pytest.approx(exact(free, 3)[0], abs=1e-11)
+
+
 def test_the_only_level_of_a_large_sector_needs_no_vector(monkeypatch):
     monkeypatch.setattr(eigensolver, "LARGE_DIMENSION", 100)
     hamiltonian = random_hamiltonian(4)

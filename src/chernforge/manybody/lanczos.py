@@ -60,6 +60,9 @@ def run(
         for lane in [lane for lane, step in due.items() if steps and (step <= steps or exhausted[lane])]:
             verdict = _examine(recurrence, lane, tasks[lane])
             if isinstance(verdict, Outcome):
+                if not memory:
+                    # Levels that converged unasked would take vectors for which there is no room.
+                    verdict.converged = min(verdict.converged, tasks[lane].wanted)
                 outcomes[lane] = verdict
                 del due[lane]
             else:
