@@ -10,7 +10,7 @@ from chernforge.lattice.cluster import Cluster
 from chernforge.manybody import eigensolver, lanczos, recurrence
 from chernforge.manybody.eigensolver import refine, solve_sector
 from chernforge.manybody.hamiltonian import Hamiltonian, band_hamiltonian
-from chernforge.manybody.levels import Levels
+from chernforge.manybody.levels import Levels, demand_on
 from chernforge.manybody.operator import Operator
 from chernforge.manybody.rayleigh_ritz import dense_matrix
 from chernforge.manybody.sector import Sector
@@ -182,3 +182,15 @@ def test_levels_that_defeat_lanczos_come_from_the_dense_matrix_if_that_fits(monk
     assert solved(hamiltonian, 0, 3).energies[:3] == pytest.approx(exact(hamiltonian, 0)[:3], abs=1e-11)
     monkeypatch.setattr(eigensolver, "_LARGEST_DENSE", 100)
     assert solved(hamiltonian, 0, 3).failed
+
+
+def test_only_an_allowed_error_spares_a_doubtful_level_its_run_in_double_precision():
+    hamiltonian = random_hamiltonian(1)
+    coarse = replace(hamiltonian, accuracy=hamiltonian.interaction_scale)
+    found = {"energies": np.zeros(1), "residuals": np.full(1, 1e-2 * coarse.accuracy), "floor": np.inf}
+    label, flow = (
+        Levels(coarse, Sector(SPACE, 0), False, allowed, estimates=np.full(1, coarse.accuracy), **found)
+        for allowed in (0.0, coarse.accuracy)
+    )
+    assert demand_on(flow, 0.0, 1) is None
+    assert demand_on(label, 0.0, 1) is not None and label.precise

@@ -25,6 +25,8 @@ class Levels:
     hamiltonian: Hamiltonian
     sector: Sector
     precise: bool = True
+    allowed_error: float = 0.0
+    """An error beyond `tie` that single precision may leave in an energy."""
     energies: Array = field(default_factory=lambda: np.empty(0))
     residuals: Array = field(default_factory=lambda: np.empty(0))
     vectors: list[Array] = field(default_factory=list)
@@ -91,7 +93,7 @@ def demand_on(levels: Levels, ceiling: float, expected: int) -> Demand | None:
         return None
     sighted = int((levels.estimates + levels.tie <= ceiling).sum())
     if levels.floor >= ceiling - levels.tie and not sighted:
-        doubtful = levels.errors[levels.energies <= ceiling] > max(levels.tie, levels.hamiltonian.accuracy)
+        doubtful = levels.errors[levels.energies <= ceiling] > max(levels.tie, levels.allowed_error)
         if levels.precise or not doubtful.any():
             return None
         levels.forget()

@@ -40,10 +40,16 @@ class Spectrum:
     """`sectors[k]` holds the levels of momentum k; sectors with one representative share one object."""
 
     def __init__(
-        self, hamiltonian: Hamiltonian, representatives: Iterable[int], precise: bool = True
+        self,
+        hamiltonian: Hamiltonian,
+        representatives: Iterable[int],
+        precise: bool = True,
+        allowed_error: float = 0.0,
     ) -> None:
         self.hamiltonian = hamiltonian
-        self._own = [Levels(hamiltonian, sector, precise) for sector in sectors_of(hamiltonian.space)]
+        self._own = [
+            Levels(hamiltonian, sector, precise, allowed_error) for sector in sectors_of(hamiltonian.space)
+        ]
         self.sectors = [self._own[k] for k in representatives]
 
     @property

@@ -78,8 +78,8 @@ def spectral_flow(
 def _rough(band: ProjectedBand, space: Space) -> Spectrum:
     hamiltonian = band_hamiltonian(band, physical(space))
     first = representatives(hamiltonian, band.lattice, band.accuracy)
-    accuracy = max(band.accuracy, FLOW_ERROR * hamiltonian.interaction_scale)
-    return Spectrum(replace(hamiltonian, accuracy=accuracy), first, precise=False)
+    allowed = max(band.accuracy, FLOW_ERROR * hamiltonian.interaction_scale)
+    return Spectrum(hamiltonian, first, precise=False, allowed_error=allowed)
 
 
 def _orbit(permutation: Array) -> list[Array]:
