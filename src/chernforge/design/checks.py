@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chernforge.bands.geometry import quantum_geometry
-from chernforge.bands.projection import ProjectionSettings
 from chernforge.design.family import NO_BAND, Candidate
 from chernforge.design.job import Job
 from chernforge.design.parameter_family import LEAST_SCALE, ModelCandidate, ParameterFamily
@@ -86,9 +85,8 @@ def check_on(
     known: dict[str, Any] = {"cluster": str(cluster), "particles": settings.particles, "seen": seen}
     try:
         source = candidate.source(cluster)
-        spent = () if isinstance(source, Model) else ("hall", *ProjectionSettings.model_fields)
-        keys = {key: value for key, value in settings.changed(levels=1).given.items() if key not in spent}
-        found = diagonalize(source, **vars(machine), **keys)
+        usable = settings if isinstance(source, Model) else settings.for_bare_bands()
+        found = diagonalize(source, **vars(machine), **usable.changed(levels=1).given)
     except NO_BAND as error:
         return Check(**known, phase="undetermined", reason=str(error))
     size = job.manifold(cluster, chern).degeneracy

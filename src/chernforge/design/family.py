@@ -4,16 +4,14 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from chernforge.arrays import Array
 from chernforge.bands.adjoint import BandGradient
 from chernforge.bands.projected import ProjectedBand
-from chernforge.errors import InputError
+from chernforge.label.topology import SAMPLE_FAULTS
 from chernforge.lattice.cluster import Cluster
 from chernforge.models.model import Model
 
-NO_BAND = (InputError, ArithmeticError, np.linalg.LinAlgError)
+NO_BAND = SAMPLE_FAULTS
 """What a point raises where its model is not valid, its band touches another, or a solver gives up."""
 
 

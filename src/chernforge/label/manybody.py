@@ -11,10 +11,11 @@ from threadpoolctl import threadpool_limits
 from chernforge.arrays import Coded, Columns, Samples, sample_count
 from chernforge.bands.projected import ProjectedBand
 from chernforge.cuda import require_device
-from chernforge.errors import InputError, ShortOfMemory
+from chernforge.errors import ShortOfMemory
 from chernforge.label.band import labelled_band, projector
 from chernforge.label.diagonalization import Diagonalization, diagonalize
 from chernforge.label.manybody_settings import ManyBodySettings, check_manybody, space_of
+from chernforge.label.topology import SAMPLE_FAULTS
 from chernforge.manybody.case import Case
 from chernforge.manybody.diagnostics.twists import Projector
 from chernforge.manybody.hamiltonian import band_hamiltonian
@@ -133,7 +134,7 @@ def _prepare(make: Maker, space: Space) -> Case | str:
         return Case(spectrum, band, None if chern is None else int(chern), project=project)
     except ShortOfMemory:
         raise
-    except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
+    except SAMPLE_FAULTS as error:
         return str(error)
 
 

@@ -70,6 +70,11 @@ class ManyBodySettings(ProjectionSettings):
         """A copy with other `keys`, which are checked."""
         return self.parse(self.given | keys)
 
+    def for_bare_bands(self) -> "ManyBodySettings":
+        """Without the keys of the projection, which is done, or a Hall number, which needs other twists."""
+        dropped = {*ProjectionSettings.model_fields, "hall"}
+        return self.parse({key: value for key, value in self.given.items() if key not in dropped})
+
 
 def check_manybody(source: Model | ProjectedBand, settings: ManyBodySettings) -> None:
     """Refuse, before any long work, a job that makes no sense or cannot fit in memory."""

@@ -29,6 +29,8 @@ SAMPLE_BUDGET = 20_000
 """The patches of the zone that one sample of a study may take."""
 SINGLE_BUDGET = 30_000_000
 """Over the square of the orbitals, the patches that a single model may take."""
+SAMPLE_FAULTS = (InputError, ArithmeticError, np.linalg.LinAlgError)
+"""The physical and numerical failures of one sample. Any other stops a run, which can be resumed."""
 COEFFICIENTS_AT_ONCE = 2**18
 """So many stay in the processor's cache, and take no fresh memory."""
 

@@ -7,16 +7,13 @@ import numpy as np
 
 from chernforge.arrays import Coded, Columns, Samples, sample_count, take_samples
 from chernforge.bands.invariants.gaps import GAP_NAMES
-from chernforge.errors import InputError, ShortOfMemory
+from chernforge.errors import ShortOfMemory
 from chernforge.label import topology
 from chernforge.models.model import Model
 from chernforge.store.columns import assemble
 from chernforge.store.results import PARAMETER, SELECTED
 from chernforge.study.condition import OPEN, TRUE
 from chernforge.study.definition import Study
-
-SAMPLE_FAULTS = (InputError, ArithmeticError, np.linalg.LinAlgError)
-"""The physical and numerical failures of one sample. Any other stops the run, which can be resumed."""
 
 
 def label(study: Study, samples: Samples, threads: int = 1, device: str = "cpu") -> Columns:
@@ -105,7 +102,7 @@ def _isolating_failures(
     count = sample_count(samples)
     try:
         return labeller(samples)
-    except SAMPLE_FAULTS as error:
+    except topology.SAMPLE_FAULTS as error:
         # A missing card and a lack of memory belong to the machine, and must not become a sample's label.
         if device != "cpu" or isinstance(error, ShortOfMemory):
             raise

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from chernforge.arrays import Array
+from chernforge.label.topology import SAMPLE_FAULTS
 from chernforge.models.model import Model
 from chernforge.models.parameters import write_values
 from chernforge.progress import Progress
@@ -87,6 +88,6 @@ def _spectra(study: Study, model: Model, threads: int, device: str) -> dict[str,
     assert study.manybody is not None
     try:
         result = diagonalize(model, threads=threads, device=device, **study.manybody.given)
-    except labelling.SAMPLE_FAULTS:
+    except SAMPLE_FAULTS:
         return {}
     return {"diagonalization": result.drawn}

@@ -8,7 +8,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from chernforge.arrays import Array, Coded
-from chernforge.bands.projection import ProjectionSettings
 from chernforge.formats.form_factor_file import FormFactors
 from chernforge.label.manybody import ManyBodySettings, diagonalize, label_bands
 from chernforge.learn.form_factors.bands import Findings, geometry, job_band, joined
@@ -53,14 +52,8 @@ def spectra(
 ) -> Findings:
     """The verdict and the spectra of one sample, as JSON text."""
     band = job_band(sample, settings, chern=chern)
-    found = diagonalize(band, threads=threads, device=device, **_for_bare_bands(settings).given)
+    found = diagonalize(band, threads=threads, device=device, **settings.for_bare_bands().given)
     return {"json": np.array(json.dumps(plain(found.drawn)))}
-
-
-def _for_bare_bands(settings: ManyBodySettings) -> ManyBodySettings:
-    """Without the keys of the projection, which is done, or a Hall number, which needs other twists."""
-    dropped = {*ProjectionSettings.model_fields, "hall"}
-    return ManyBodySettings.parse({key: value for key, value in settings.given.items() if key not in dropped})
 
 
 def _assess_batch(
@@ -74,6 +67,6 @@ def _assess_batch(
     found |= {name: np.array([check[name] for check in checks]) for name in checks[0]}
     bands = [job_band(samples, settings, index, chern) for index, chern in enumerate(cherns)]
     integers = [band.topology.chern if band.topology else None for band in bands]
-    for name, column in label_bands(bands, integers, _for_bare_bands(settings), threads, device).items():
+    for name, column in label_bands(bands, integers, settings.for_bare_bands(), threads, device).items():
         found[name] = np.array(column.names)[column.codes] if isinstance(column, Coded) else column
     return found
