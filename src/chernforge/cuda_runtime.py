@@ -4,6 +4,7 @@ Under Numba's simulator (NUMBA_ENABLE_CUDASIM=1), NumPy and the host's memory st
 """
 
 import threading
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -14,11 +15,15 @@ from chernforge.arrays import Array
 from chernforge.resources import available_memory
 
 SIMULATED = bool(cuda.config.ENABLE_CUDASIM)
-WARP = 32
-# Numba warns of a grid of under 128 blocks.
-_FEWEST_BLOCKS, _MOST_BLOCKS = 128, 2**20
+MOST_THREADS, MOST_BLOCKS = 256, 2**11
+"""In a block, and in a grid. Kernels stride, so any grid is right."""
+_REGISTERS = 128
+"""For each thread, so that a multiprocessor holds at least two blocks."""
+# A small job or a small card has few blocks, which is nothing to warn of.
+cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0
 # The simulator runs one kernel at a time, as does a card's default stream.
 _launching = threading.Lock()
+_compiled: dict[tuple, Any] = {}
 
 
 def arrays() -> Any:
@@ -42,13 +47,34 @@ def card_memory() -> int:
     return free + arrays().get_default_memory_pool().total_bytes()
 
 
-def launch(kernel: Any, work: int, *arguments: Any, threads: int = 4 * WARP) -> None:
-    """Start about `work` threads in blocks of `threads`. Kernels stride, so any grid is right."""
+def launch(kernel: Any, work: int, *arguments: Any) -> None:
+    """Start about `work` threads."""
+    blocks, threads = (2, 2) if SIMULATED else (min(-(-work // MOST_THREADS), MOST_BLOCKS), MOST_THREADS)
     with _launching:
-        kernel[_grid(work, threads)](*arguments)
+        _specialised(kernel, arguments)[blocks, threads](*arguments)
 
 
-def _grid(work: int, threads: int) -> tuple[int, int]:
+def launch_together(kernel: Any, work: int, lanes: int, *arguments: Any) -> None:
+    """Start up to `work` threads that wait for each other; a block has a power of two for each lane."""
+    threads = lanes << (1 if SIMULATED else (MOST_THREADS // lanes).bit_length() - 1)
+    with _launching:
+        kernel = _specialised(kernel, arguments)
+        blocks = min(-(-work // threads), MOST_BLOCKS, _resident_blocks(kernel, threads))
+        kernel[blocks, threads](*arguments)
+
+
+def _specialised(kernel: Any, arguments: tuple) -> Any:
+    """`kernel` for contiguous arrays of these dtypes, which spares Numba typing each launch's arguments."""
     if SIMULATED:
-        return 2, 2
-    return min(max(-(-work // threads), _FEWEST_BLOCKS), _MOST_BLOCKS), threads
+        return kernel
+    key = kernel, *(getattr(argument, "dtype", None) for argument in arguments)
+    if key not in _compiled:
+        signature = tuple(map(kernel.typeof_pyval, arguments))
+        _compiled[key] = cuda.jit(signature, cache=True, max_registers=_REGISTERS)(kernel.py_func)
+    return _compiled[key]
+
+
+@cache
+def _resident_blocks(kernel: Any, threads: int) -> int:
+    """How many blocks the card runs at once. More than that cannot wait for each other."""
+    return 1 if SIMULATED else kernel.overloads[kernel.signatures[0]].max_cooperative_grid_blocks(threads)

@@ -1,5 +1,6 @@
 """The CUDA path against that of the CPU. test_cuda.py runs this file in the simulator, and on a card."""
 
+import sys
 from collections import Counter
 
 import numpy as np
@@ -10,18 +11,22 @@ from chernforge import cuda_runtime
 from chernforge.bands.invariants.harmonics import family_of
 from chernforge.bands.invariants.two_band import cuda_degree
 from chernforge.errors import InputError
+from chernforge.files import Files
 from chernforge.formats.open import model
 from chernforge.label.manybody import ManyBodySettings, label_manybody
 from chernforge.label.topology import TopologySettings, label_topology
 from chernforge.lattice.cluster import Cluster
-from chernforge.manybody import cuda_kernels, cuda_operator, eigensolver, lanczos, workspace
+from chernforge.manybody import cuda_operator, eigensolver, lanczos, recurrence, workspace
 from chernforge.manybody.cuda_operator import CudaOperator
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.operator import Operator, Tables
-from chernforge.manybody.recurrence import Start
+from chernforge.manybody.recurrence import Checkpoint, Recurrence, Start
 from chernforge.manybody.sector import Sector
 from chernforge.manybody.space import Space
 from chernforge.store.load import load
+
+# The simulator polls for the threads at a barrier, each time for as long as it may keep Python's lock.
+sys.setswitchinterval(1e-5)
 
 TWO = (False, False)
 SPACES = {
@@ -52,16 +57,19 @@ flat = true
 
 @pytest.fixture
 def launched(monkeypatch):
-    """Counts launches by kernel, and the products by lanes. Tiny sectors go to the card as large ones do."""
+    """Counts launches by kernel, and the pages by lanes. Tiny sectors go to the card as large ones do."""
     counts = Counter()
 
-    def counting(kernel, work, *arguments, **options):
+    def counting(kernel, work, *arguments):
         counts[kernel.__name__] += 1
-        if kernel is cuda_kernels.collect_products:
-            counts[f"{len(arguments[1])} lanes"] += 1
-        cuda_runtime.launch(kernel, work, *arguments, **options)
+        cuda_runtime.launch(kernel, work, *arguments)
+
+    def counting_together(kernel, work, lanes, *arguments):
+        counts.update([kernel.__name__, f"{lanes} lanes"])
+        cuda_runtime.launch_together(kernel, work, lanes, *arguments)
 
     monkeypatch.setattr(cuda_operator, "launch", counting)
+    monkeypatch.setattr(cuda_operator, "launch_together", counting_together)
     monkeypatch.setattr(cuda_degree, "launch", counting)
     monkeypatch.setattr(eigensolver, "_DENSE_DIMENSION", 0)
     return counts
@@ -75,51 +83,71 @@ def problem(space, count=1):
     return Tables(sector), [hamiltonian.reduced[2] for hamiltonian in hamiltonians], vectors
 
 
-def test_no_method_of_the_cpu_is_inherited_that_would_touch_a_block():
-    assert {name for name in vars(Operator) if name[0] != "_"} - set(vars(CudaOperator)) == {"times"}
+def advanced(operator, starts, steps, checkpoint=None):
+    made = Recurrence(operator, starts, (), checkpoint)
+    while made.steps < steps:
+        made.advance(steps)
+    return made
 
 
+@pytest.mark.parametrize("keeps_table", [False, True])
 @pytest.mark.parametrize("name", SPACES)
-def test_products_equal_those_of_the_cpu(name):
+def test_products_equal_those_of_the_cpu(name, keeps_table):
     tables, matrices, (vector,) = problem(SPACES[name])
     expected = Operator(tables, matrices, np.complex128).times(vector)
     assert np.linalg.norm(expected) > 0.1
-    found = CudaOperator(tables, matrices, np.complex128).times(vector)
+    found = CudaOperator(tables, matrices, np.complex128, keeps_table).times(vector)
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
 
 
-def test_lanes_keep_apart_whatever_their_size():
-    tables, matrices, vectors = problem(SPACES["holes"], 3)
-    sizes = np.array([1e-12, 0, 1e12])
-    operator = CudaOperator(tables, matrices, np.complex64)
-    x, out = operator.zeros(), operator.zeros()
-    for lane, vector in enumerate(vectors):
-        operator.put(x, lane, sizes[lane] * vector)
-    np.testing.assert_allclose(operator.dot(x, x), (sizes * np.linalg.norm(vectors, axis=1)) ** 2, rtol=1e-6)
-    operator.combine(out, np.arange(3.0), x, np.ones(3), x)
-    operator.apply(x, out)
-    for lane, (size, matrix, vector) in enumerate(zip(sizes, matrices, vectors, strict=True)):
-        expected = Operator(tables, [matrix], np.complex128).times(vector) + (lane + 1) * vector
-        np.testing.assert_allclose(operator.get(out, lane), size * expected, rtol=0, atol=1e-5 * size)
+@pytest.mark.parametrize("keeps_table", [False, True])
+def test_each_lane_has_the_recurrence_of_the_cpu_whatever_its_size(keeps_table):
+    tables, matrices, vectors = problem(SPACES["fermions"], 3)
+    excluded = np.linalg.qr(vectors[::-1].T).Q.T
+    starts = [Start(1e-6 * vectors[0], []), Start(0 * vectors[1], []), Start(1e12 * vectors[0], excluded[:2])]
+    found = advanced(CudaOperator(tables, matrices, np.complex64, keeps_table), starts, 9)
+    for lane, (matrix, start) in enumerate(zip(matrices, starts, strict=True)):
+        expected = advanced(Operator(tables, [matrix], np.complex128), [start], 9)
+        np.testing.assert_allclose(found.coefficients(lane), expected.coefficients(0), rtol=0, atol=1e-4)
+    assert found.exhausted.tolist() == [False, True, False]
 
 
-def test_products_do_not_depend_on_the_order_of_the_threads(monkeypatch):
+def test_a_page_takes_one_launch_and_stops_where_a_lane_is_exhausted(launched):
+    tables, matrices, _ = problem(SPACES["two particles"])
+    made = Recurrence(CudaOperator(tables, matrices, np.complex128, False), [Start(0, [])], (), None)
+    made.advance(100)
+    assert made.steps == tables.sector.dimension < made.operator.page_length - 1
+    assert made.exhausted.all() and launched["recur"] == 1
+
+
+def test_products_do_not_depend_on_the_order_of_the_threads():
     tables, matrices, (vector,) = problem(SPACES["fermions"])
-    operator = CudaOperator(tables, matrices, np.complex128)
-    first = operator.times(vector)
-    monkeypatch.setattr(cuda_runtime, "_grid", lambda work, threads: (131, 3))
-    np.testing.assert_array_equal(operator.times(vector), first)
+    operators = [CudaOperator(tables, matrices, np.complex128, keeps) for keeps in (False, True, True)]
+    first, *others = (operator.times(vector) for operator in operators)
+    np.testing.assert_array_equal(others, [first, first])
 
 
-@pytest.mark.parametrize("stored", [0, 4])
-def test_vectors_that_were_not_stored_are_made_again(stored):
+@pytest.mark.parametrize(("length", "stored"), [(1, 0), (1, 4), (3, 0), (3, 2)])
+def test_vectors_that_were_not_stored_are_made_again(length, stored):
     tables, matrices, _ = problem(SPACES["holes"])
-    operator = CudaOperator(tables, matrices, np.complex128)
+    operator = CudaOperator(tables, matrices, np.complex128, True)
+    operator.page_length = length
     task = lanczos.Task(1, np.inf, 1e-10, Start(0, []))
-    (outcome,) = lanczos.run(operator, [task], stored * operator.block_bytes)
+    (outcome,) = lanczos.run(operator, [task], stored * length * operator.block_bytes)
     image = Operator(tables, matrices, np.complex128).times(outcome.vectors[0])
     assert np.linalg.norm(outcome.vectors[0]) == pytest.approx(1)
     np.testing.assert_allclose(image, outcome.ritz.values[0] * outcome.vectors[0], rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_run_saved_on_one_device_goes_on_on_the_other(order, monkeypatch, tmp_path):
+    monkeypatch.setattr(recurrence, "SECONDS_BETWEEN_SAVES", 0)
+    tables, matrices, _ = problem(SPACES["fermions"])
+    cpu, card = Operator(tables, matrices, np.complex128), CudaOperator(tables, matrices, np.complex128, True)
+    (before, after), checkpoint = (cpu, card)[::order], Checkpoint(Files(tmp_path), "run.npz")
+    advanced(before, [Start(0, [])], 10, checkpoint)
+    found, expected = advanced(after, [Start(1, [])], 12, checkpoint), advanced(cpu, [Start(0, [])], 12)
+    np.testing.assert_allclose(found.coefficients(0), expected.coefficients(0), rtol=0, atol=1e-9)
 
 
 def test_the_ed_command_gives_the_levels_of_the_cpu(command, launched):
@@ -127,7 +155,7 @@ def test_the_ed_command_gives_the_levels_of_the_cpu(command, launched):
     expected = command(*job).json["sectors"][0]
     assert not launched
     found = command(*job, "--device=cuda").json["sectors"][0]
-    assert launched["scatter_products"] > 10
+    assert launched["recur"] > 3
     assert found["energies"] == pytest.approx(expected["energies"], rel=0, abs=1e-9)
 
 
@@ -135,7 +163,7 @@ def test_many_hamiltonians_at_once_get_the_labels_of_the_cpu(launched):
     source, samples = model("checkerboard"), {"t2": np.array([0.25, 0.29, 0.33])}
     settings = ManyBodySettings.parse({"cluster": "3x3", "particles": 3, "flat": True})
     expected, found = (label_manybody(source, samples, settings, 1, device) for device in ("cpu", "cuda"))
-    assert launched["3 lanes"] > 10
+    assert launched["3 lanes"] > 3
     np.testing.assert_array_equal(found["phase"].codes, expected["phase"].codes)
     for name in ("ground_energy", "gap", "splitting"):
         np.testing.assert_allclose(found[name], expected[name], rtol=0, atol=1e-9)
@@ -146,7 +174,7 @@ def test_a_study_stores_what_it_stores_on_the_cpu(command, launched, tmp_path):
     for device in ("cpu", "cuda"):
         result = command("run", study, "--out", tmp_path / device, "--device", device, "--threads=2")
         assert result.status == 0, result.err
-    assert launched["prove_degrees"] and launched["scatter_products"]
+    assert launched["prove_degrees"] and launched["recur"]
     expected, found = load(tmp_path / "cpu"), load(tmp_path / "cuda")
     for name in ("chern", "phase"):
         np.testing.assert_array_equal(found[name], expected[name])
@@ -169,12 +197,13 @@ def test_chern_labels_are_those_of_the_cpu_and_close_calls_are_left_to_it(monkey
 def test_the_budget_follows_the_memory_of_the_card(monkeypatch):
     space = Space(Cluster.of("5x6"), 10)
     budgets = []
-    for memory in (8e10, 6e8):
+    for memory in (8e10, 8e8):
         monkeypatch.setattr(cuda_runtime, "card_memory", lambda memory=memory: memory)
         budgets.append(workspace.share_out(space, 3, 30, 4, 10**11, device="cuda"))
         assert budgets[-1].jobs * (workspace.least_bytes(space, 3) + budgets[-1].lanczos) < memory
-    assert [(budget.jobs, budget.keeps_tables) for budget in budgets] == [(4, False), (1, False)]
+    assert [(budget.jobs, budget.card_tables) for budget in budgets] == [(4, True), (1, False)]
+    assert not any(budget.keeps_tables for budget in budgets)
     assert workspace.batch_size(Space(Cluster.of("3x5"), 5), 1, "cuda") > workspace.CARD_LANES
     assert workspace.batch_size(Space(Cluster.of("4x6"), 8), 1, "cuda") < workspace.CARD_LANES
-    with pytest.raises(InputError, match=r"GB on the card, and 0\.51 GB is available"):
+    with pytest.raises(InputError, match=r"GB on the card, and 0\.68 GB is available"):
         workspace.share_out(Space(Cluster.of("6x6"), 12), 1, 1, 1, device="cuda")

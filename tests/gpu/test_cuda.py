@@ -51,12 +51,13 @@ def test_every_kernel_compiles_to_ptx_without_floating_point_atomics():
     result = python(HERE / "compile_kernels.py", NUMBA_ENABLE_CUDASIM="0")
     assert result.returncode == 0, result.stderr
     compiled = json.loads(result.stdout)
-    both_precisions = ("scatter_products", "collect_products", "combine", "partial_dots")
-    assert Counter(name for name, _ in compiled) == dict.fromkeys(both_precisions, 2) | {"prove_degrees": 1}
+    # One for each precision and no more, since a launch chooses its kernel by dtypes alone.
+    expected = {"recur": 2, "add_up": 2, "list_rows": 1, "prove_degrees": 1}
+    assert Counter(name for name, _ in compiled) == expected
     for name, ptx in compiled:
         atomics = {word for word in ptx.split() if word.startswith(("atom.", "red."))}
         assert ".entry" in ptx
-        assert {word.split(".")[-1] for word in atomics} == ({"u64"} if name == "scatter_products" else set())
+        assert {word.split(".")[-1] for word in atomics} == ({"u64"} if name == "recur" else set())
 
 
 @needs_numba_cuda

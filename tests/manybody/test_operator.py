@@ -57,7 +57,7 @@ def test_lanes_threads_and_table_free_products_agree(monkeypatch):
 
     threaded = Operator(table_free, matrices[:1], np.complex128, threads=3)
     np.testing.assert_allclose(threaded.times(vector), expected[0], atol=1e-12)
-    x, tripled = threaded.zeros(), threaded.zeros()
+    x, tripled = threaded.zeros(2)
     threaded.put(x, 0, vector)
     threaded.combine(tripled, np.ones(1), x, np.full(1, 2.0), x)
     np.testing.assert_allclose(threaded.dot(x, tripled), 3 * np.vdot(vector, vector).real)
@@ -65,7 +65,7 @@ def test_lanes_threads_and_table_free_products_agree(monkeypatch):
         Operator(kept, matrices[:1], np.complex64).times(vector), expected[0], atol=1e-5
     )
     lanes = Operator(kept, matrices, np.complex64)
-    x, out = lanes.zeros(), lanes.zeros()
+    x, out = lanes.zeros(2)
     for lane in range(5):
         lanes.put(x, lane, vector)
     lanes.apply(x, out)

@@ -1,116 +1,113 @@
-"""H x without tables, and the vector algebra of the eigensolver, as CUDA kernels.
+"""The Lanczos recurrence as CUDA kernels. One launch makes several steps, as a launch costs more than one.
 
-A block of vectors is a flat complex array (states, lanes). No result depends on the order in which threads
-run, since a Lanczos recurrence that is run again must round the same way. Atomic sums are therefore
-integers in fixed point, whose addition is associative.
+A block of threads holds a power of two of them for each lane, and a thread always takes the same entries of
+a vector. So only products and inner products make the threads wait for each other.
 """
+
+import math
 
 import numpy as np
 from numba import cuda
 
 from chernforge.arrays import Array
-from chernforge.manybody.basis import Basis, add_pair, low_range
-from chernforge.manybody.space import Pairs
-from chernforge.manybody.table import weight_code
-
-GATHERED = 32
-"""The most amplitudes that a thread holds. A state that takes more pairs goes through them in turns."""
+from chernforge.cuda_runtime import MOST_THREADS
+from chernforge.manybody.cuda_product import Product, scatter_product, take_sum
+from chernforge.manybody.operator import LEAST_NORM
 
 
-@cuda.jit(cache=True)
-def scatter_products(
-    basis: Basis,
-    pairs: Pairs,
-    offset: Array,
-    totals: tuple[int, int, int],
-    amplitudes: Array,
-    matrices: Array,
-    x: Array,
+@cuda.jit
+def recur(
+    product: Product,
     scales: Array,
-    sums: Array,
+    shares: Array,
+    first: int,
+    previous: Array,
+    current: Array,
+    page: Array,
+    excluded: Array,
+    coefficients: Array,
 ) -> None:
-    """sums (re | im, states * lanes) += scales[lane] * A^dagger V A x.
+    """`Operator.recur`, with `coefficients` as (alpha | norm, 2 + len(page), lanes) from step `first` - 2 on.
 
-    V is `matrices`, (blocks, pairs, pairs, lanes). A block of threads takes the (N-2)-particle states of one
-    block of pairs and one high configuration, and each of its threads one state in one lane.
+    `scales` are the fixed-point factors for vectors of norm 1, and `shares` is room for the inner products.
     """
-    count, up, momentum = totals
-    highs, lanes = len(offset), len(scales)
-    values, columns = cuda.local.array(GATHERED, x.dtype), cuda.local.array(GATHERED, np.int32)
-    for task in range(cuda.blockIdx.x, len(pairs.size) * highs, cuda.gridDim.x):
-        high, block = divmod(task, len(pairs.size))
-        rest, size = basis.subtract[momentum, pairs.momentum[block]], pairs.size[block]
-        begin, end = low_range(basis, high, count - 2, up - pairs.up[block], rest)
-        for item in range(begin * lanes + cuda.threadIdx.x, end * lanes, cuda.blockDim.x):
-            low, lane = divmod(item, lanes)
-            state, held = (basis, pairs, offset, block, high, low), 0
-            for pair in range(size):
-                index, amplitude = _with_pair(state, pair, amplitudes)
-                if amplitude != 0:
-                    values[held], columns[held] = amplitude * x[index * lanes + lane], pair
-                    held += 1
-                if held == GATHERED or (held > 0 and pair == size - 1):
-                    _scatter(state, amplitudes, matrices, values, columns, held, scales, lane, sums)
-                    held = 0
+    lanes = len(scales)
+    lane, start, stride = cuda.threadIdx.x % lanes, cuda.grid(1), cuda.gridsize(1)
+    earlier, norm = coefficients[1, 0, lane], coefficients[1, 1, lane]
+    for row in range(len(page)):
+        following, alpha = page[row], 0.0
+        if first + row > 0:
+            scale = product.amplitudes.dtype.type(scales[lane] / norm)
+            scatter_product(product, current, scale)
+            cuda.cg.this_grid().sync()
+            coupling, share = -(norm**2) / earlier if first + row > 1 else 0.0, 0.0
+            for n in range(start, len(following), stride):
+                following[n] = coupling * previous[n] + take_sum(product.sums, n, lane, lanes) * (1.0 / scale)
+                share += _real_product(current[n], following[n])
+            alpha = _total(share, shares[0]) / norm**2
+            for n in range(start, len(following), stride):
+                following[n] = (following[n] - alpha * current[n]) * (1 / norm)
+        # Two sets of shares take turns, as a fast thread writes one while a slow one still reads the other.
+        for other in range(len(excluded)):
+            overlap = _total(_share(excluded[other], following), shares[1 - other % 2])
+            for n in range(start, len(following), stride):
+                following[n] -= overlap * excluded[other, n]
+        earlier, norm = norm, max(math.sqrt(_total(_share(following, following), shares[1])), LEAST_NORM)
+        if start < lanes:
+            coefficients[0, row + 2, lane], coefficients[1, row + 2, lane] = alpha, norm
+        previous, current = current, following
+
+
+@cuda.jit
+def add_up(weights: Array, page: Array, totals: Array) -> None:
+    """`Operator.add_up`."""
+    for n in range(cuda.grid(1), totals.shape[1], cuda.gridsize(1)):
+        lane = n % weights.shape[2]
+        for level in range(len(totals)):
+            total = 0j
+            for row in range(len(weights)):
+                total += weights[row, level, lane] * page[row, n]
+            totals[level, n] += total
 
 
 @cuda.jit(device=True)
-def _with_pair(state: tuple, pair: int, amplitudes: Array) -> tuple[int, float]:
-    """The index and the amplitude of an (N-2)-particle state with one pair added."""
-    basis, pairs, offset, block, high, low = state
-    index, weight = add_pair(basis, offset, high, low, pairs.first[block, pair], pairs.second[block, pair])
-    return index, amplitudes[weight_code(weight)]
+def _real_product(x: complex, y: complex) -> float:
+    return np.float64(x.real) * y.real + np.float64(x.imag) * y.imag
 
 
 @cuda.jit(device=True)
-def _scatter(
-    state: tuple,
-    amplitudes: Array,
-    matrices: Array,
-    values: Array,
-    columns: Array,
-    held: int,
-    scales: Array,
-    lane: int,
-    sums: Array,
-) -> None:
-    pairs, block = state[1], state[3]
-    for pair in range(pairs.size[block]):
-        index, amplitude = _with_pair(state, pair, amplitudes)
-        if amplitude != 0:
-            total = matrices[block, pair, columns[0], lane] * values[0]
-            for n in range(1, held):
-                total += matrices[block, pair, columns[n], lane] * values[n]
-            at, factor = index * len(scales) + lane, amplitude * scales[lane]
-            cuda.atomic.add(sums, (0, at), np.int64(factor * total.real))
-            cuda.atomic.add(sums, (1, at), np.int64(factor * total.imag))
+def _share(x: Array, y: Array) -> float:
+    """This thread's part of Re <x|y>."""
+    share = 0.0
+    for n in range(cuda.grid(1), len(x), cuda.gridsize(1)):
+        share += _real_product(x[n], y[n])
+    return share
 
 
-@cuda.jit(cache=True)
-def collect_products(sums: Array, scales: Array, out: Array) -> None:
-    """Add the sums of `scatter_products` to `out`, and clear them."""
-    for n in range(cuda.grid(1), len(out), cuda.gridsize(1)):
-        scale = scales[n % len(scales)]
-        out[n] += complex(sums[0, n] / scale, sums[1, n] / scale)
-        sums[0, n] = sums[1, n] = 0
+@cuda.jit(device=True)
+def _total(share: float, shares: Array) -> float:
+    """The sum of `share` over all threads of this lane, in a fixed order. `shares` is (blocks, lanes)."""
+    lanes = shares.shape[1]
+    place, lane = divmod(cuda.threadIdx.x, lanes)
+    share = _total_in_block(share, lanes)
+    if place == 0:
+        shares[cuda.blockIdx.x, lane] = share
+    cuda.cg.this_grid().sync()
+    share = 0.0
+    for block in range(place, cuda.gridDim.x, cuda.blockDim.x // lanes):
+        share += shares[block, lane]
+    return _total_in_block(share, lanes)
 
 
-@cuda.jit(cache=True)
-def combine(factors: Array, x: Array, y: Array, out: Array) -> None:
-    """out = a x + b y, with real factors (a | b, lanes).
-
-    `out` may be x or y. It comes last because the simulator copies the arguments back in order.
-    """
-    for n in range(cuda.grid(1), len(out), cuda.gridsize(1)):
-        lane = n % factors.shape[1]
-        out[n] = factors[0, lane] * x[n] + factors[1, lane] * y[n]
-
-
-@cuda.jit(cache=True)
-def partial_dots(x: Array, y: Array, shares: Array) -> None:
-    """Re <x|y> in double precision, as `shares` whose number is a multiple of the lanes."""
-    for share in range(cuda.grid(1), len(shares), cuda.gridsize(1)):
-        total = 0.0
-        for n in range(share, len(x), len(shares)):
-            total += np.float64(x[n].real) * y[n].real + np.float64(x[n].imag) * y[n].imag
-        shares[share] = total
+@cuda.jit(device=True)
+def _total_in_block(share: float, lanes: int) -> float:
+    shared, thread, half = cuda.shared.array(MOST_THREADS, np.float64), cuda.threadIdx.x, cuda.blockDim.x // 2
+    cuda.syncthreads()
+    shared[thread] = share
+    cuda.syncthreads()
+    while half >= lanes:
+        if thread < half:
+            shared[thread] += shared[thread + half]
+        cuda.syncthreads()
+        half //= 2
+    return shared[thread % lanes]

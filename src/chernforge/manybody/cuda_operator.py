@@ -1,4 +1,4 @@
-"""The `Operator` whose blocks of vectors live on a CUDA card."""
+"""The operator whose blocks of vectors live on a CUDA card."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -10,44 +10,62 @@ import numpy as np
 from numba import cuda
 
 from chernforge.arrays import Array
-from chernforge.cuda_runtime import WARP, arrays, launch, to_card, to_host
+from chernforge.cuda_runtime import (
+    MOST_BLOCKS,
+    MOST_THREADS,
+    arrays,
+    launch,
+    launch_together,
+    to_card,
+    to_host,
+)
 from chernforge.manybody import cuda_kernels
-from chernforge.manybody.basis import Basis, basis_of
-from chernforge.manybody.operator import Operator, Tables
-from chernforge.manybody.space import Pairs, Space
+from chernforge.manybody.cuda_product import Product, Rows, list_rows, rows_of
+from chernforge.manybody.operator import Tables
+from chernforge.manybody.space import Space
+from chernforge.manybody.workspace import CARD_PAGE_BYTES
 
-_MOST_SHARES = 2**15
 _FULL_SCALE = 2.0**62
+_LONGEST_PAGE = 8
 
 
-class CudaOperator(Operator):
-    """One lane for each of `matrices`. Only single vectors and a few numbers a step cross to the host."""
+class CudaOperator:
+    """As `Operator`, with one lane for each of `matrices`. A page sends only a few numbers to the host."""
 
-    def __init__(self, tables: Tables, matrices: Sequence[Array], dtype: Any) -> None:
-        sector = tables.sector
-        self.tables, self.dtype = tables, dtype
-        self.dimension, self.lanes = sector.dimension, len(matrices)
-        self._real, self._size = np.finfo(dtype).dtype, self.dimension * self.lanes
+    def __init__(self, tables: Tables, matrices: Sequence[Array], dtype: Any, keeps_table: bool) -> None:
+        sector, space = tables.sector, tables.sector.space
+        self.dtype, self.dimension, self.lanes = dtype, sector.dimension, len(matrices)
+        self._size = self.dimension * self.lanes
         self.block_bytes = self._size * np.dtype(dtype).itemsize
-        self._constants = (
-            *_space_on_card(sector.space),
+        self.page_length = min(max(CARD_PAGE_BYTES // self.block_bytes, 1), _LONGEST_PAGE)
+        rows, count = _rows_on_card(space)
+        self._work, height = self.lanes * max(count, self.dimension), 2 + space.pairs.first.shape[1]
+        if not keeps_table:
+            self._work = min(self._work, CARD_PAGE_BYTES // (8 * height))
+        product = Product(
+            rows,
+            int(sector.totals[2]),
+            self.lanes,
             to_card(sector.offset),
-            tuple(map(int, sector.totals)),
-            to_card(sector.amplitudes[0], self._real),
-            to_card(np.stack(matrices, axis=-1), dtype),
+            arrays().empty((height, count if keeps_table else self._work + MOST_THREADS), np.uint64),
+            keeps_table,
+            to_card(sector.amplitudes.ravel(), np.finfo(dtype).dtype),
+            to_card(np.stack(matrices, axis=-1).ravel(), dtype),
+            arrays().zeros(2 * self._size, np.int64),
         )
-        self._work = WARP * len(sector.offset) * len(sector.space.pairs.size)
+        if keeps_table:
+            launch(list_rows, count, product.rows, product.momentum, product.offset, product.table)
         # sum A^dagger A counts the pairs of particles, which bounds |H| by that many times the largest |V|.
-        largest = np.linalg.norm(matrices, axis=(2, 3)).max(axis=1)
-        self._norms = comb(sector.space.particles, 2) * largest
-        self._sums = arrays().zeros((2, self._size), np.int64)
-        self._shares = arrays().zeros(min(self.dimension, _MOST_SHARES // self.lanes) * self.lanes)
+        # No entry of H x exceeds |H| |x|, so the sums cannot overflow.
+        bounds = comb(space.particles, 2) * np.linalg.norm(matrices, axis=(2, 3)).max(axis=1)
+        scales = to_card(_FULL_SCALE / np.maximum(bounds, 1.0))
+        self._constants = product, scales, arrays().empty((2, MOST_BLOCKS, self.lanes))
 
-    def zeros(self) -> Array:
-        return arrays().zeros(self._size, self.dtype)
+    def zeros(self, count: int) -> Array:
+        return arrays().zeros((count, self._size), self.dtype)
 
     def storage(self, size: int) -> Sequence[Array]:
-        return _Blocks(size // self.block_bytes, self.zeros)
+        return _Pages(size // (self.page_length * self.block_bytes), lambda: self.zeros(self.page_length))
 
     def put(self, block: Array, lane: int, vector: Array) -> None:
         block[lane :: self.lanes] = to_card(vector, self.dtype)
@@ -55,40 +73,49 @@ class CudaOperator(Operator):
     def get(self, block: Array, lane: int) -> Array:
         return np.asarray(to_host(block[lane :: self.lanes]), dtype=complex)
 
-    def dot(self, x: Array, y: Array) -> Array:
-        launch(cuda_kernels.partial_dots, len(self._shares), x, y, self._shares)
-        return to_host(self._shares).reshape(-1, self.lanes).sum(axis=0)
+    def recur(
+        self, first: int, latest: Sequence[Array], page: Array, excluded: Array, norms: Array
+    ) -> tuple[Array, Array]:
+        given = np.zeros((2, 2 + len(page), self.lanes))
+        given[1, :2] = norms
+        coefficients = to_card(given)
+        arguments = *self._constants, first, *latest, page, excluded, coefficients
+        launch_together(cuda_kernels.recur, self._work, self.lanes, *arguments)
+        alphas, norms = to_host(coefficients)[:, 2:]
+        return alphas, norms
 
-    def combine(self, out: Array, a: Array, x: Array, b: Array, y: Array) -> None:
-        launch(cuda_kernels.combine, self._size, to_card(np.stack([a, b]), self._real), x, y, out)
+    def add_up(self, totals: Array, weights: Array, page: Array) -> None:
+        launch(cuda_kernels.add_up, self._size, to_card(weights), page, totals)
 
-    def apply(self, x: Array, out: Array) -> None:
-        # No entry of H x exceeds |H| |x|, so the sums cannot overflow.
-        scales = to_card(_FULL_SCALE / np.maximum(self._norms * np.sqrt(self.dot(x, x)), 1e-200))
-        launch(
-            cuda_kernels.scatter_products, self._work, *self._constants, x, scales, self._sums, threads=WARP
-        )
-        launch(cuda_kernels.collect_products, self._size, self._sums, scales, out)
+    def times(self, vector: Array) -> Array:
+        """H times one complex vector, from the first step of a recurrence."""
+        page = self.zeros(2)
+        self.put(page[0], 0, vector)
+        alphas, norms = self.recur(0, (page[0], page[0]), page, self.zeros(0), np.ones((2, self.lanes)))
+        return norms[0, 0] * self.get(page[1], 0) + alphas[1, 0] * vector
 
 
-class _Blocks(Sequence[Array]):
-    """Room for `count` blocks, each allocated when it is first used, as most runs need far fewer."""
+class _Pages(Sequence[Array]):
+    """Room for `count` pages, each allocated when it is first used, as most runs need far fewer."""
 
     def __init__(self, count: int, allocate: Callable[[], Array]) -> None:
-        self._numbers, self._blocks = range(count), defaultdict[int, Array](allocate)
+        self._numbers, self._pages = range(count), defaultdict[int, Array](allocate)
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def __getitem__(self, number: Any) -> Any:
-        return self._blocks[self._numbers[number]]
+        return self._pages[self._numbers[number]]
 
 
 @lru_cache(maxsize=2)
-def _space_on_card(space: Space) -> tuple[Basis, Pairs]:
-    """Numba's own device arrays, which it is known to take inside named tuples."""
+def _rows_on_card(space: Space) -> tuple[Rows, int]:
+    """The rows and their number, in Numba's own device arrays, which cost each launch less than CuPy's."""
 
-    def copied(fields: tuple) -> list[Any]:
-        return [cuda.to_device(np.array(f, order="C")) if np.ndim(f) else int(f) for f in fields]
+    def copied(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return type(value)(*map(copied, value))
+        return cuda.to_device(np.array(value, order="C")) if np.ndim(value) else int(value)
 
-    return Basis(*copied(basis_of(space))), Pairs(*copied(space.pairs))
+    rows = rows_of(space)
+    return copied(rows), int(rows.ends[-1])

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.manybody.operator import Operator
-from chernforge.manybody.recurrence import MOST_STEPS, Checkpoint, Recurrence, Start
+from chernforge.manybody.recurrence import MOST_STEPS, AnyOperator, Checkpoint, Recurrence, Start
 from chernforge.manybody.tridiagonal import Ritz, clearance, cleared_below, lowest_ritz
 
 ESTIMATES = 4
@@ -47,7 +46,7 @@ class Outcome:
 
 
 def run(
-    operator: Operator, tasks: Sequence[Task], memory: int, checkpoint: Checkpoint | None = None
+    operator: AnyOperator, tasks: Sequence[Task], memory: int, checkpoint: Checkpoint | None = None
 ) -> list[Outcome]:
     """Do one task in each lane. Up to `memory` bytes store Lanczos vectors, which saves a second pass."""
     stored = operator.storage(memory) if any(task.wanted and task.vectors for task in tasks) else ()
@@ -55,8 +54,7 @@ def run(
     outcomes: dict[int, Outcome] = {}
     due, waits = dict.fromkeys(range(len(tasks)), _FIRST_LOOK), [MOST_STEPS] * len(tasks)
     while True:
-        steps = recurrence.steps
-        exhausted = recurrence.norms[:, steps] < 1e3 * np.finfo(operator.dtype).eps
+        steps, exhausted = recurrence.steps, recurrence.exhausted
         for lane in [lane for lane, step in due.items() if steps and (step <= steps or exhausted[lane])]:
             verdict = _examine(recurrence, lane, tasks[lane])
             if isinstance(verdict, Outcome):
@@ -71,7 +69,7 @@ def run(
                 due[lane] = min(steps + waits[lane], MOST_STEPS)
         if not due:
             break
-        recurrence.advance()
+        recurrence.advance(MOST_STEPS)
     _attach_vectors(
         recurrence, {lane: one for lane, one in outcomes.items() if one.converged and tasks[lane].vectors}
     )

@@ -22,6 +22,9 @@ _TILES = {np.complex64: (8, 16, 24, 32), np.complex128: (8, 12, 16, 20)}
 _CACHED_BYTES, _AHEAD = 2**21, 16
 """Larger blocks are fetched so many entries ahead, and their algebra is shared among the threads."""
 
+LEAST_NORM = 1e-15
+"""The norm given to a vector of a recurrence that has ended."""
+
 _local = threading.local()
 
 
@@ -42,9 +45,12 @@ class Tables:
 class Operator:
     """sum A^dagger V A for one set of blocks V, or for up to LANES of them at once in single precision.
 
-    A block of vectors holds one vector for each lane. The eigensolver handles blocks only through these
-    methods, so that they can live on another device.
+    A block of vectors holds one vector for each lane. The eigensolver handles blocks only through the methods
+    that `CudaOperator` also has.
     """
+
+    page_length = 1
+    """How many blocks of a recurrence are made at a time, and lie together as a page."""
 
     def __init__(self, tables: Tables, matrices: Sequence[Array], dtype: Any, threads: int = 1) -> None:
         self.tables, self.dtype = tables, dtype
@@ -56,21 +62,22 @@ class Operator:
         self._amplitudes = tables.sector.amplitudes.astype(self._real).ravel()
         self._matrices, self._widths = self._lay_out(matrices)
         # Rows of different tables scatter to the same places, so each further thread needs its own output.
-        self._outputs = [self.zeros() for _ in range(min(threads, len(tables)) - 1)]
+        self._outputs = list(self.zeros(min(threads, len(tables)) - 1))
         shares = max(1, min(threads, self.block_bytes // _CACHED_BYTES))
         edges = [self._size // kernels.STRIDE * n // shares * kernels.STRIDE for n in range(shares + 1)]
         self._slices = [slice(*ends) for ends in pairwise(edges)]
 
-    def zeros(self) -> Array:
-        return aligned_zeros(self._size, self._real)
+    def zeros(self, count: int) -> Array:
+        """`count` blocks."""
+        return aligned_zeros((count, self._size), self._real)
 
     def storage(self, size: int) -> Sequence[Array]:
-        """Uninitialised blocks within `size` bytes. A thread reuses them, since fresh pages are slow."""
+        """Uninitialised pages within `size` bytes. A thread reuses them, since fresh memory is slow."""
         if not (count := size // self.block_bytes):
             return ()
         if len(getattr(_local, "memory", ())) < size:
             _local.memory = aligned_zeros(size, np.uint8)
-        return _local.memory[: count * self.block_bytes].view(self._real).reshape(count, self._size)
+        return _local.memory[: count * self.block_bytes].view(self._real).reshape(count, 1, self._size)
 
     def put(self, block: Array, lane: int, vector: Array) -> None:
         self._lane(block, lane)[:] = np.ascontiguousarray(vector, dtype=complex).view(float).reshape(-1, 2)
@@ -78,6 +85,31 @@ class Operator:
     def get(self, block: Array, lane: int) -> Array:
         """One lane as a complex vector in double precision, which may share the block's memory."""
         return np.ascontiguousarray(self._lane(block, lane), dtype=float).view(complex).ravel()
+
+    def recur(
+        self, first: int, latest: Sequence[Array], page: Array, excluded: Array, norms: Array
+    ) -> tuple[Array, Array]:
+        """Fill `page` with the Lanczos vectors from u_first on, after the two `latest` with these `norms`.
+
+        u_0 is there already, and a page of one may overwrite the earlier of the `latest`. The vectors are
+        left unnormalised, so that a step takes three passes over memory, and are orthogonal to `excluded`.
+        Returns the alphas of the steps that make them, and their norms, each as (len(page), lanes).
+        """
+        (previous, current), (following,), (earlier, norm) = latest, page, norms
+        alpha, ones = np.zeros(self.lanes), np.ones(self.lanes)
+        if first:
+            self.combine(following, -(norm**2) / earlier * (first > 1), previous, alpha, previous)
+            self.apply(current, following)
+            alpha = self.dot(current, following) / norm**2
+            self.combine(following, 1 / norm, following, -alpha / norm, current)
+        for other in excluded:
+            self.combine(following, ones, following, -self.dot(other, following), other)
+        return alpha[None], np.maximum(np.sqrt(self.dot(following, following)), LEAST_NORM)[None]
+
+    def add_up(self, totals: Array, weights: Array, page: Array) -> None:
+        """totals[n] += sum_j weights[j, n, lane] page[j]."""
+        for total, weight in zip(totals, weights[0], strict=True):
+            self.combine(total, np.ones(self.lanes), total, weight, page[0])
 
     def dot(self, x: Array, y: Array) -> Array:
         """Re <x|y> for each lane."""
@@ -110,7 +142,7 @@ class Operator:
 
     def times(self, vector: Array) -> Array:
         """H times one complex vector, for an operator of one lane."""
-        x, out = self.zeros(), self.zeros()
+        (x,), (out,) = self.zeros(1), self.zeros(1)
         self.put(x, 0, vector)
         self.apply(x, out)
         return self.get(out, 0)

@@ -30,6 +30,12 @@ class Table(NamedTuple):
 
 
 @register_jitable(forceinline=True)
+def entry_for(index: int, pair: int, term: int) -> Any:
+    """The word for the state `index`. Words add up field by field."""
+    return 2 * (index + (pair << _PAIR_BIT)) + (np.int64(term) << _TERM_BIT)
+
+
+@register_jitable(forceinline=True)
 def place_of(entry: Any) -> Any:
     """Where the state that the entry leads to lies in a flat array (states, re | im)."""
     return entry & np.uint64(2 * MOST_STATES - 1)
@@ -138,12 +144,10 @@ def _list_candidates(
                 known[pair, 0], known[pair, 1] = begin << 32 | spans[n, 1], higher
                 for state in range(spans[n, 1]):
                     lows[pair, 0, state], lows[pair, 1, state] = pair_on_low(basis, high, begin + state, a, b)
-            common = 2 * (offset[high] + (pair << _PAIR_BIT)) + (pair * codes << _TERM_BIT)
+            common = entry_for(offset[high], pair, pair * codes)
             for state in range(size):
                 code = weight_code(np.int32(high_weight * lows[pair, 1, state]))
-                candidates[at + state] = (
-                    common + 2 * lows[pair, 0, state] + (code << _TERM_BIT) if code else 0
-                )
+                candidates[at + state] = common + entry_for(lows[pair, 0, state], 0, code) if code else 0
                 lengths[row + state] += code != 0
             at += size
             spans[n, 2] += 1

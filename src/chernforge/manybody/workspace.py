@@ -14,6 +14,7 @@ from chernforge.files import Files
 from chernforge.manybody.basis import MOST_CONFIGURATIONS
 from chernforge.manybody.kernels import LANES
 from chernforge.manybody.operator import Operator, Tables
+from chernforge.manybody.recurrence import AnyOperator
 from chernforge.manybody.sector import Sector, table_bytes, weight_codes
 from chernforge.manybody.space import Space
 from chernforge.manybody.table import MOST_PAIRS, MOST_STATES, MOST_TERMS, Table
@@ -26,6 +27,8 @@ _MOST_SHARED_BYTES = 10**9
 _PROGRAM_BYTES = 3 * 10**8
 CARD_LANES = 32
 """A warp's worth of Hamiltonians, whose threads then read and write neighbouring addresses."""
+CARD_PAGE_BYTES = 2**26
+"""The most that the Lanczos vectors of one launch take, unless it makes only one."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Budget:
     checkpoint: Files | None = None
     """Where long runs save their state."""
     device: str = "cpu"
+    card_tables: bool = False
+    """Whether the card keeps a sector's table during a run."""
 
 
 def vector_bytes(space: Space) -> int:
@@ -127,16 +132,16 @@ def tables_for(sector: Sector, budget: Budget) -> Tables:
     return shared[sector.momentum]
 
 
-def operator_for(tables: Tables, matrices: Sequence[Array], dtype: Any, budget: Budget) -> Operator:
+def operator_for(tables: Tables, matrices: Sequence[Array], dtype: Any, budget: Budget) -> AnyOperator:
     if budget.device == "cpu":
         return Operator(tables, matrices, dtype, budget.threads)
     from chernforge.manybody.cuda_operator import CudaOperator
 
-    return CudaOperator(tables, matrices, dtype)
+    return CudaOperator(tables, matrices, dtype, budget.card_tables)
 
 
 def _on_card(budget: Budget, space: Space, levels: int) -> Budget:
-    """The host's `budget` for a card, which needs no tables and holds the Lanczos vectors itself."""
+    """The host's `budget` for a card, which holds the tables and the Lanczos vectors itself."""
     needed, free = _card_bytes(space, min(levels, vector_bytes(space) // 16)), _card_memory()
     if needed > free:
         raise InputError(
@@ -144,14 +149,20 @@ def _on_card(budget: Budget, space: Space, levels: int) -> Budget:
             f"on the card, and {free / 1e9:.3g} GB is available there"
         )
     jobs = min(budget.jobs, free // needed)
-    return replace(
-        budget, jobs=jobs, keeps_tables=False, lanczos=min(free // jobs - needed, _card_storage(space))
-    )
+    spare = free // jobs - needed
+    card_tables = _card_table_bytes(space) <= 0.3 * spare
+    lanczos = min(spare - card_tables * _card_table_bytes(space), _card_storage(space))
+    return replace(budget, jobs=jobs, keeps_tables=False, card_tables=card_tables, lanczos=lanczos)
 
 
 def _card_bytes(space: Space, levels: int) -> int:
-    """Beyond the CPU's needs, a card holds the sums of a product and a vector on its way in or out."""
-    return least_bytes(space, levels) + 2 * vector_bytes(space)
+    """Beyond the CPU's needs: a product's rows and sums, a vector on its way in or out, two pages, and room
+    for the threads' entries."""
+    return least_bytes(space, levels) + _basis_bytes(space) + 2 * vector_bytes(space) + 3 * CARD_PAGE_BYTES
+
+
+def _card_table_bytes(space: Space) -> int:
+    return 8 * (2 + space.pairs.first.shape[1]) * space.states(space.particles - 2)
 
 
 def _card_storage(space: Space) -> int:

@@ -44,7 +44,7 @@ def degrees_on_card(family: Family, coefficients: Array) -> tuple[Array, Array]:
     return found[:, 0], found[:, 1] == 1
 
 
-@cuda.jit(cache=True)
+@cuda.jit
 def prove_degrees(
     series: Array, error: Array, cells: Array, circle: Array, width: int, height: int, results: Array
 ) -> None:
