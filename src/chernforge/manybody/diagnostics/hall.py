@@ -5,9 +5,9 @@ between twists hold those of the Bloch states, so a filled band gives its own Ch
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import groupby, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from chernforge.manybody.diagnostics.pictures import physical
 from chernforge.manybody.diagnostics.transport import Transport
 from chernforge.manybody.diagnostics.twists import Projector, after_a_turn, moved
 from chernforge.manybody.eigensolver import meet, refine
-from chernforge.manybody.hamiltonian import band_hamiltonian
+from chernforge.manybody.hamiltonian import Hamiltonian, band_hamiltonian
 from chernforge.manybody.levels import Demand, Levels
 from chernforge.manybody.space import Space
 from chernforge.manybody.spectrum import Spectrum, State, sectors_of
@@ -103,8 +103,8 @@ class _Mesh:
         self.span = range(-(size // 2), size - size // 2 + 1)
         self.points: dict[Point, Twisted] = {(0, 0): Twisted(band, _by_sector(spectrum, states))}
         self._links: dict[tuple[Point, Point], dict[int, Array]] = {}
-        for point in sorted(product(self.span, repeat=2), key=lambda point: np.abs(point).sum())[1:]:
-            self._grow(point, project(moved(band.cluster, np.array(point) @ steps / size)))
+        for _, ring in groupby(sorted(product(self.span, repeat=2), key=_distance)[1:], key=_distance):
+            self._grow(list(ring), lambda point: project(moved(band.cluster, np.array(point) @ steps / size)))
 
     def require_gap(self) -> None:
         """No other level of any sector may reach the manifold.
@@ -135,13 +135,15 @@ class _Mesh:
 
     def chern(self) -> int | None:
         """The flux over 2 pi along the steps, or None unless the mesh resolves it."""
-        total = 0.0
-        for m, n in product(self.span[:-1], repeat=2):
-            corners = [(m, n), (m + 1, n), (m + 1, n + 1), (m, n + 1)]
-            edges = list(zip(corners, [*corners[1:], corners[0]], strict=True))
-            if _flux([self.points[a].band.overlaps(self.points[b].band) for a, b in edges]) is None:
+        loops = [_edges(*corner) for corner in product(self.span[:-1], repeat=2)]
+        for loop in loops:
+            if _flux([self.points[a].band.overlaps(self.points[b].band) for a, b in loop]) is None:
                 return None
-            links = [self._link(*edge) for edge in edges]
+        edges = {(min(edge), max(edge)) for loop in loops for edge in loop}
+        map_threads(lambda edge: self._link(*edge), edges, self.budget.jobs)
+        total = 0.0
+        for loop in loops:
+            links = [self._link(*edge) for edge in loop]
             for momentum in links[0]:
                 if (flux := _flux([link[momentum] for link in links])) is None:
                     return None
@@ -160,39 +162,67 @@ class _Mesh:
             for near, far in opposite
         )
 
-    def _grow(self, point: Point, band: ProjectedBand) -> None:
-        m, n = point
-        parent = (m, n - int(np.sign(n))) if n else (m - int(np.sign(m)), 0)
-        hamiltonian = band_hamiltonian(band, physical(self.spectrum.hamiltonian.space))
-        starts = self._carried(band, self.points[parent])
+    def _grow(self, ring: Sequence[Point], project: Callable[[Point], ProjectedBand]) -> None:
+        """Add twists that are equally far from the centre, and so can be solved side by side."""
 
-        def solve(momentum: int) -> Levels:
-            normalised = starts[momentum] / np.linalg.norm(starts[momentum], axis=1, keepdims=True)
+        def prepare(point: Point) -> tuple[ProjectedBand, Hamiltonian, Transport]:
+            band = project(point)
+            hamiltonian = band_hamiltonian(band, physical(self.spectrum.hamiltonian.space))
+            return band, hamiltonian, self._transport(band, _parent(point))
+
+        def solve(task: tuple[Point, int]) -> tuple[Levels, Array]:
+            point, momentum = task
+            (_, hamiltonian, transport), origin = (
+                prepared[point],
+                self.points[_parent(point)].manifold[momentum],
+            )
+            starts = transport(origin.sector, origin.vectors)
+            normalised = starts / np.linalg.norm(starts, axis=1, keepdims=True)
             sector = sectors_of(hamiltonian.space)[momentum]
             levels = refine(hamiltonian, sector, list(normalised), self.budget, tolerance=RESIDUAL)
             if len(levels.vectors) < len(normalised):
                 raise Withheld("the eigensolver does not converge")
-            return levels
+            return levels, _overlaps(levels, starts)
 
-        manifold = dict(zip(starts, map_threads(solve, starts, self.budget.jobs), strict=True))
-        self.points[point] = Twisted(band, manifold)
-        self._links[point, parent] = _overlaps(self.points[point], starts)
+        prepared = dict(zip(ring, map_threads(prepare, ring, self.budget.jobs), strict=True))
+        momenta = list(self.points[0, 0].manifold)
+        tasks = list(product(ring, momenta))
+        solved = dict(zip(tasks, map_threads(solve, tasks, self.budget.jobs), strict=True))
+        for point in ring:
+            self.points[point] = Twisted(prepared[point][0], {k: solved[point, k][0] for k in momenta})
+            self._links[point, _parent(point)] = {k: solved[point, k][1] for k in momenta}
 
     def _link(self, bra: Point, ket: Point) -> dict[int, Array]:
         """<psi_a|psi'_b> in each sector."""
         if (ket, bra) in self._links:
             return {momentum: link.conj().T for momentum, link in self._links[ket, bra].items()}
         if (bra, ket) not in self._links:
-            carried = self._carried(self.points[bra].band, self.points[ket])
-            self._links[bra, ket] = _overlaps(self.points[bra], carried)
+            transport = self._transport(self.points[bra].band, ket)
+            self._links[bra, ket] = {
+                k: _overlaps(self.points[bra].manifold[k], transport(levels.sector, levels.vectors))
+                for k, levels in self.points[ket].manifold.items()
+            }
         return self._links[bra, ket]
 
-    def _carried(self, band: ProjectedBand, origin: Twisted) -> dict[int, Array]:
-        overlaps = band.overlaps(origin.band)
+    def _transport(self, band: ProjectedBand, origin: Point) -> Transport:
+        overlaps = band.overlaps(self.points[origin].band)
         if not np.abs(np.linalg.det(overlaps)).min() > 1e-9:
             raise Withheld("the band's states jump")
-        transport = Transport(self.spectrum.hamiltonian.space, overlaps)
-        return {k: transport(levels.sector, levels.vectors) for k, levels in origin.manifold.items()}
+        return Transport(self.spectrum.hamiltonian.space, overlaps)
+
+
+def _distance(point: Point) -> int:
+    return sum(map(abs, point))
+
+
+def _parent(point: Point) -> Point:
+    m, n = point
+    return (m, n - int(np.sign(n))) if n else (m - int(np.sign(m)), 0)
+
+
+def _edges(m: int, n: int) -> list[tuple[Point, Point]]:
+    """Those of the plaquette with the lower left corner (m, n), anticlockwise."""
+    return list(pairwise([(m, n), (m + 1, n), (m + 1, n + 1), (m, n + 1), (m, n)]))
 
 
 def _by_sector(spectrum: Spectrum, states: Sequence[State]) -> dict[int, Levels]:
@@ -205,8 +235,8 @@ def _by_sector(spectrum: Spectrum, states: Sequence[State]) -> dict[int, Levels]
     return manifold
 
 
-def _overlaps(twisted: Twisted, carried: dict[int, Array]) -> dict[int, Array]:
-    return {k: np.conj(twisted.manifold[k].vectors) @ images.T for k, images in carried.items()}
+def _overlaps(levels: Levels, images: Array) -> Array:
+    return np.conj(levels.vectors) @ images.T
 
 
 def _flux(links: Sequence[Array]) -> float | None:

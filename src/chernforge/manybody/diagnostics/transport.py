@@ -1,6 +1,7 @@
 """Many-body states written in other Bloch states, such as those of a nearby twist."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -24,9 +25,11 @@ class Transport:
             self._filled, overlaps = np.linalg.det(overlaps).prod(), np.linalg.inv(overlaps).swapaxes(1, 2)
         middle = basis.low_steps.shape[1] // space.flavours
         self._mixes = bool((overlaps * (1 - np.eye(space.flavours))).any())
-        on_half = _on_half if self._mixes else _factors_on_half
-        self._low = on_half(basis.low_steps, basis.low_charges, overlaps[:middle])
-        self._high = on_half(basis.high_steps, basis.high_charges, overlaps[middle:])
+        if self._mixes:
+            self._low = _on_half(basis.low_steps, basis.low_charges, overlaps[:middle])
+            self._high = _on_half(basis.high_steps, basis.high_charges, overlaps[middle:])
+        else:
+            self._low, self._high = map(_factors_on_half, _occupations(space), np.split(overlaps, [middle]))
 
     @classmethod
     def turning(cls, space: Space, angles: Array) -> "Transport":
@@ -47,9 +50,16 @@ class Transport:
         return np.array(images)
 
 
-def _factors_on_half(steps: Array, charges: Array, overlaps: Array) -> Array:
+@lru_cache(maxsize=2)
+def _occupations(space: Space) -> tuple[Array, Array]:
+    basis = basis_of(space)
+    low = half_occupations(basis.low_steps, basis.low_charges)
+    return low, half_occupations(basis.high_steps, basis.high_charges)
+
+
+def _factors_on_half(occupations: Array, overlaps: Array) -> Array:
     """Where no flavours mix, the map only multiplies each configuration."""
-    return np.prod(np.einsum("kff->kf", overlaps).ravel() ** half_occupations(steps, charges), axis=1)
+    return np.prod(np.einsum("kff->kf", overlaps).ravel() ** occupations, axis=1)
 
 
 def _on_half(steps: Array, charges: Array, overlaps: Array) -> sparse.csr_array:
