@@ -10,13 +10,13 @@ from twins.many_body import random_band
 from chernforge import cuda_runtime
 from chernforge.bands.invariants.harmonics import family_of
 from chernforge.bands.invariants.two_band import cuda_degree
-from chernforge.errors import InputError
+from chernforge.errors import ShortOfMemory
 from chernforge.files import Files
 from chernforge.formats.open import model
 from chernforge.label.manybody import ManyBodySettings, label_manybody
 from chernforge.label.topology import TopologySettings, label_topology
 from chernforge.lattice.cluster import Cluster
-from chernforge.manybody import cuda_operator, eigensolver, lanczos, recurrence, workspace
+from chernforge.manybody import cuda_operator, eigensolver, lanczos, recurrence, sizes, workspace
 from chernforge.manybody.cuda_operator import CudaOperator
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.operator import Operator, Tables
@@ -200,10 +200,10 @@ def test_the_budget_follows_the_memory_of_the_card(monkeypatch):
     for memory in (8e10, 8e8):
         monkeypatch.setattr(cuda_runtime, "card_memory", lambda memory=memory: memory)
         budgets.append(workspace.share_out(space, 3, 30, 4, 10**11, device="cuda"))
-        assert budgets[-1].jobs * (workspace.least_bytes(space, 3) + budgets[-1].lanczos) < memory
+        assert budgets[-1].jobs * (sizes.least_card_bytes(space, 3) + budgets[-1].lanczos) < memory
     assert [(budget.jobs, budget.card_tables) for budget in budgets] == [(4, True), (1, False)]
     assert not any(budget.keeps_tables for budget in budgets)
-    assert workspace.batch_size(Space(Cluster.of("3x5"), 5), 1, "cuda") > workspace.CARD_LANES
-    assert workspace.batch_size(Space(Cluster.of("4x6"), 8), 1, "cuda") < workspace.CARD_LANES
-    with pytest.raises(InputError, match=r"GB on the card, and 0\.68 GB is available"):
+    assert workspace.batch_size(Space(Cluster.of("3x5"), 5), 1, "cuda") > sizes.CARD_LANES
+    assert workspace.batch_size(Space(Cluster.of("4x6"), 8), 1, "cuda") < sizes.CARD_LANES
+    with pytest.raises(ShortOfMemory, match=r"GB on the card, and 0\.68 GB is available"):
         workspace.share_out(Space(Cluster.of("6x6"), 12), 1, 1, 1, device="cuda")

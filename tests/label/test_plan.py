@@ -4,6 +4,7 @@ def test_plan_gives_dimensions_and_chooses_tables_by_memory(command):
     assert (roomy["states"], roomy["sectors"], roomy["solved_sectors"]) == (30_045_015, 30, 12)
     assert (roomy["tables"], tight["tables"]) == (True, False)
     assert tight["memory"] < 500e6 and tight["seconds"] > roomy["seconds"] > 0
+    assert roomy["least_memory"] < roomy["least_card_memory"] < 500e6
 
 
 def test_plan_answers_for_a_job_that_does_not_fit(command):

@@ -19,11 +19,11 @@ from chernforge.manybody.entanglement import Entanglement
 from chernforge.manybody.fractional import FractionalState, fractional_states, ground_momenta
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.pauli import admissible
+from chernforge.manybody.sizes import check_size
 from chernforge.manybody.space import Space
 from chernforge.manybody.spectrum import Spectrum, complete_lowest
 from chernforge.manybody.symmetry import representatives
 from chernforge.manybody.tensor import BareTensor
-from chernforge.manybody.workspace import check_size
 from chernforge.models.model import Model
 
 Source = Model | ProjectedBand

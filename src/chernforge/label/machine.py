@@ -9,9 +9,10 @@ from chernforge.cuda import require_device
 from chernforge.errors import InputError
 from chernforge.files import Files
 from chernforge.manybody.levels import Levels
+from chernforge.manybody.sizes import least_bytes
 from chernforge.manybody.space import Space
 from chernforge.manybody.spectrum import complete_sectors
-from chernforge.manybody.workspace import Budget, least_bytes, share_out
+from chernforge.manybody.workspace import Budget, share_out
 
 
 @dataclass(frozen=True)

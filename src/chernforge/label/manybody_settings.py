@@ -13,9 +13,9 @@ from chernforge.errors import InputError
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.diagnostics.hall import check_hall_size
 from chernforge.manybody.fractional import fractional_states
+from chernforge.manybody.sizes import check_size
 from chernforge.manybody.space import Space
 from chernforge.manybody.tensor import BareTensor
-from chernforge.manybody.workspace import check_size
 from chernforge.models.model import Model
 
 MOST_GROUND_STATES = 100

@@ -8,8 +8,9 @@ from chernforge.label.band import labelled_band
 from chernforge.label.manybody_settings import ManyBodySettings, space_of
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.sector import table_bytes, table_entries
+from chernforge.manybody.sizes import check_size, is_large, least_bytes, least_card_bytes, vector_bytes
 from chernforge.manybody.symmetry import representatives
-from chernforge.manybody.workspace import LARGE_DIMENSION, check_size, least_bytes, share_out, vector_bytes
+from chernforge.manybody.workspace import share_out
 from chernforge.models.model import Model
 from chernforge.resources import available_cores
 
@@ -35,6 +36,8 @@ class JobPlan:
     """Those that symmetry does not supply."""
     tables: bool | None = None
     memory: int | None = None
+    least_card_memory: int | None = None
+    """For `device="cuda"`. The times are those of the CPU."""
     sector_seconds: float | None = None
     seconds: float | None = None
     """For all sectors."""
@@ -58,11 +61,10 @@ def plan(
     solved = len(set(representatives(hamiltonian, band.lattice, band.accuracy)))
     threads = threads or available_cores()
     budget = share_out(space, levels, solved, threads, memory)
-    is_large = states / sectors > LARGE_DIMENSION
     entries, pairs = table_entries(space), max(space.pairs.first.shape[1], 8)
     product = entries * (pairs * _ALONE + _BUILDING * (not budget.keeps_tables))
     products = _FIRST_LEVEL + _FURTHER_LEVEL * (levels - 1)
-    needs_vectors = levels > 1 or not is_large
+    needs_vectors = levels > 1 or not is_large(space)
     sector = product * products * (2 if needs_vectors and not budget.lanczos else 1)
     stored = min(budget.lanczos, products * vector_bytes(space)) * needs_vectors
     each_job = least + table_bytes(space) * budget.keeps_tables + stored
@@ -71,8 +73,9 @@ def plan(
         solved_sectors=solved,
         tables=budget.keeps_tables,
         memory=int(budget.jobs * each_job + budget.keeps_vectors * solved * levels * vector_bytes(space)),
+        least_card_memory=least_card_bytes(space, levels),
         sector_seconds=sector / threads,
         seconds=_OVERHEAD + ceil(solved / budget.jobs) * sector / budget.threads,
         label_seconds=_LABEL_OVERHEAD
-        + solved * _LABEL * (product if is_large else entries * pairs * _IN_LANES) / threads,
+        + solved * _LABEL * (product if is_large(space) else entries * pairs * _IN_LANES) / threads,
     )

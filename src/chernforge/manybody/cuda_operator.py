@@ -22,8 +22,8 @@ from chernforge.cuda_runtime import (
 from chernforge.manybody import cuda_kernels
 from chernforge.manybody.cuda_product import Product, Rows, list_rows, rows_of
 from chernforge.manybody.operator import Tables
+from chernforge.manybody.sizes import CARD_PAGE_BYTES
 from chernforge.manybody.space import Space
-from chernforge.manybody.workspace import CARD_PAGE_BYTES
 
 _FULL_SCALE = 2.0**62
 _LONGEST_PAGE = 8

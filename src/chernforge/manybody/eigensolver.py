@@ -17,7 +17,8 @@ from chernforge.manybody.operator import Tables
 from chernforge.manybody.rayleigh_ritz import solve_dense, solve_in_span
 from chernforge.manybody.recurrence import Checkpoint, Start
 from chernforge.manybody.sector import Sector
-from chernforge.manybody.workspace import LARGE_DIMENSION, Budget, lanes_for, operator_for, tables_for
+from chernforge.manybody.sizes import LARGE_DIMENSION
+from chernforge.manybody.workspace import Budget, lanes_for, operator_for, tables_for
 from chernforge.resources import available_memory
 
 _DENSE_DIMENSION, _LARGEST_DENSE = 80, 8000

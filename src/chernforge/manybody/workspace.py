@@ -3,32 +3,34 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import ceil
 from typing import Any
 
 import numpy as np
 
 from chernforge.arrays import Array
-from chernforge.errors import InputError
+from chernforge.errors import ShortOfMemory
 from chernforge.files import Files
-from chernforge.manybody.basis import MOST_CONFIGURATIONS
 from chernforge.manybody.kernels import LANES
 from chernforge.manybody.operator import Operator, Tables
 from chernforge.manybody.recurrence import AnyOperator
-from chernforge.manybody.sector import Sector, table_bytes, weight_codes
+from chernforge.manybody.sector import Sector, table_bytes
+from chernforge.manybody.sizes import (
+    CARD_LANES,
+    LARGE_DIMENSION,
+    card_storage_bytes,
+    card_table_bytes,
+    is_large,
+    least_bytes,
+    least_card_bytes,
+    vector_bytes,
+)
 from chernforge.manybody.space import Space
-from chernforge.manybody.table import MOST_PAIRS, MOST_STATES, MOST_TERMS, Table
-from chernforge.resources import available_memory, map_threads, require_memory
+from chernforge.manybody.table import Table
+from chernforge.resources import available_memory, map_threads
 
-LARGE_DIMENSION = 200_000
-"""Sectors beyond this are solved one Hamiltonian at a time, and sparingly."""
 _MOST_STORED_BYTES = 2 * 10**9
 _MOST_SHARED_BYTES = 10**9
 _PROGRAM_BYTES = 3 * 10**8
-CARD_LANES = 32
-"""A warp's worth of Hamiltonians, whose threads then read and write neighbouring addresses."""
-CARD_PAGE_BYTES = 2**26
-"""The most that the Lanczos vectors of one launch take, unless it makes only one."""
 
 
 @dataclass(frozen=True)
@@ -47,28 +49,6 @@ class Budget:
     device: str = "cpu"
     card_tables: bool = False
     """Whether the card keeps a sector's table during a run."""
-
-
-def vector_bytes(space: Space) -> int:
-    return 16 * ceil(space.states() / space.cluster.sites)
-
-
-def least_bytes(space: Space, levels: int) -> int:
-    """What one sector needs without tables: the basis, the recurrence, and the levels' vectors."""
-    return _basis_bytes(space) + (2 + 4 * levels) * vector_bytes(space)
-
-
-def check_size(space: Space, levels: int) -> None:
-    """Refuse a job that cannot fit, before any work."""
-    dimension = space.states() // space.cluster.sites
-    job = f"a sector of about {dimension:.3g} states"
-    require_memory(least_bytes(space, min(levels, max(dimension, 1))), job)
-    if (
-        dimension >= 0.99 * MOST_STATES
-        or _configurations(space) >= MOST_CONFIGURATIONS
-        or space.pairs.first.shape[1] > min(MOST_PAIRS, MOST_TERMS // weight_codes(space))
-    ):
-        raise InputError(f"{job} in {space.orbitals} orbitals is beyond the limit of the state tables")
 
 
 def share_out(
@@ -108,14 +88,13 @@ def lanes_for(sector: Sector, budget: Budget) -> int:
 
 def batch_size(space: Space, threads: int, device: str = "cpu") -> int:
     """How many Hamiltonians one thread labels at once. Two sets of lanes keep the later runs filled."""
-    vector = vector_bytes(space)
-    if vector > 16 * LARGE_DIMENSION:
+    if is_large(space):
         return 1
     if device != "cpu":
         # Only if the threads all fit with full storage, as each may then draw up a budget of its own.
-        needed = _card_bytes(space, 8 * CARD_LANES) + _card_storage(space)
+        needed = least_card_bytes(space, 8 * CARD_LANES) + card_table_bytes(space) + card_storage_bytes(space)
         return 2 * CARD_LANES if needed * threads < min(_card_memory(), 0.7 * available_memory()) else LANES
-    return 2 * LANES if 2000 * vector * threads < 0.3 * available_memory() else LANES
+    return 2 * LANES if 2000 * vector_bytes(space) * threads < 0.3 * available_memory() else LANES
 
 
 def tables_for(sector: Sector, budget: Budget) -> Tables:
@@ -142,33 +121,17 @@ def operator_for(tables: Tables, matrices: Sequence[Array], dtype: Any, budget: 
 
 def _on_card(budget: Budget, space: Space, levels: int) -> Budget:
     """The host's `budget` for a card, which holds the tables and the Lanczos vectors itself."""
-    needed, free = _card_bytes(space, min(levels, vector_bytes(space) // 16)), _card_memory()
+    needed, free = least_card_bytes(space, levels), _card_memory()
     if needed > free:
-        raise InputError(
+        raise ShortOfMemory(
             f"a sector of about {vector_bytes(space) // 16:.3g} states needs about {needed / 1e9:.3g} GB "
             f"on the card, and {free / 1e9:.3g} GB is available there"
         )
     jobs = min(budget.jobs, free // needed)
     spare = free // jobs - needed
-    card_tables = _card_table_bytes(space) <= 0.3 * spare
-    lanczos = min(spare - card_tables * _card_table_bytes(space), _card_storage(space))
+    card_tables = card_table_bytes(space) <= 0.3 * spare
+    lanczos = min(spare - card_tables * card_table_bytes(space), card_storage_bytes(space))
     return replace(budget, jobs=jobs, keeps_tables=False, card_tables=card_tables, lanczos=lanczos)
-
-
-def _card_bytes(space: Space, levels: int) -> int:
-    """Beyond the CPU's needs: a product's rows and sums, a vector on its way in or out, two pages, and room
-    for the threads' entries."""
-    return least_bytes(space, levels) + _basis_bytes(space) + 2 * vector_bytes(space) + 3 * CARD_PAGE_BYTES
-
-
-def _card_table_bytes(space: Space) -> int:
-    return 8 * (2 + space.pairs.first.shape[1]) * space.states(space.particles - 2)
-
-
-def _card_storage(space: Space) -> int:
-    """Room for 300 Lanczos steps: of one lane in double precision, or of all lanes in single."""
-    vector = vector_bytes(space)
-    return 300 * vector * (1 if vector > 16 * LARGE_DIMENSION else CARD_LANES // 2)
 
 
 def _card_memory() -> int:
@@ -190,12 +153,3 @@ def _build(sector: Sector, threads: int) -> Tables:
         return Table(*map(np.concatenate, zip(*map(sector.table, pieces[start : start + size]), strict=True)))
 
     return Tables(sector, map_threads(joined, pieces[::size], threads))
-
-
-def _configurations(space: Space) -> int:
-    half = (space.cluster.sites + 1) // 2
-    return sum(space.states_within(half, count) for count in range(space.particles + 1))
-
-
-def _basis_bytes(space: Space) -> int:
-    return _configurations(space) * (8 * space.orbitals + 64)

@@ -80,6 +80,7 @@ def _rows(found: "JobPlan", samples: int | None) -> Iterator[tuple[str, str]]:
         "memory",
         f"{(found.memory or 0) / 1e9:.2g} GB; a sector needs {found.least_memory / 1e9:.2g} GB at least",
     )
+    yield "with --device cuda", f"{(found.least_card_memory or 0) / 1e9:.2g} GB on the card at least"
     yield "one sector", _about(found.sector_seconds)
     yield "all sectors", _about(found.seconds)
     yield "a study's label", _about(found.label_seconds)

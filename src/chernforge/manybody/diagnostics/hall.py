@@ -22,9 +22,10 @@ from chernforge.manybody.diagnostics.twists import Projector, after_a_turn, move
 from chernforge.manybody.eigensolver import meet, refine
 from chernforge.manybody.hamiltonian import Hamiltonian, band_hamiltonian
 from chernforge.manybody.levels import Demand, Levels
+from chernforge.manybody.sizes import vector_bytes
 from chernforge.manybody.space import Space
 from chernforge.manybody.spectrum import Spectrum, State, sectors_of
-from chernforge.manybody.workspace import Budget, vector_bytes
+from chernforge.manybody.workspace import Budget
 from chernforge.resources import map_threads, require_memory
 
 MESHES = (3, 6)
