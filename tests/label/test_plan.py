@@ -7,6 +7,11 @@ def test_plan_gives_dimensions_and_chooses_tables_by_memory(command):
     assert roomy["least_memory"] < roomy["least_card_memory"] < 500e6
 
 
+def test_plan_says_where_crowded_levels_outrun_its_times(command):
+    job = ("plan", "checkerboard", "--cluster", "3x5", "--particles")
+    assert ["crowd" in command(*job, particles).out for particles in (3, 5, 12)] == [True, False, True]
+
+
 def test_plan_answers_for_a_job_that_does_not_fit(command):
     answer = command("plan", "checkerboard", "--cluster", "9x9", "--particles", 27, "--json").json
     assert ("GB of memory" in answer["refusal"], answer["seconds"]) == (True, None)

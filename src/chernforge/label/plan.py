@@ -43,6 +43,8 @@ class JobPlan:
     """For all sectors."""
     label_seconds: float | None = None
     """For each sample of a study."""
+    dilute: bool | None = None
+    """Below the first Laughlin filling a flat band's levels crowd, and the times may be far too short."""
 
 
 def plan(
@@ -73,6 +75,7 @@ def plan(
         solved_sectors=solved,
         tables=budget.keeps_tables,
         memory=int(budget.jobs * each_job + budget.keeps_vectors * solved * levels * vector_bytes(space)),
+        dilute=space.particles * (2 if space.bosons else 3) < sectors,
         least_card_memory=least_card_bytes(space, levels),
         sector_seconds=sector / threads,
         seconds=_OVERHEAD + ceil(solved / budget.jobs) * sector / budget.threads,

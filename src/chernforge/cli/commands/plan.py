@@ -86,6 +86,11 @@ def _rows(found: "JobPlan", samples: int | None) -> Iterator[tuple[str, str]]:
     yield "a study's label", _about(found.label_seconds)
     if samples is not None:
         yield f"{samples:,} labels", f"{_about(samples * (found.label_seconds or 0))}, if no filter skips any"
+    if found.dilute:
+        yield (
+            "caution",
+            "at this low filling a flat band's levels crowd, which can take 30 times as long or more",
+        )
 
 
 def _about(seconds: float | None) -> str:
