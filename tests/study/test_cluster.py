@@ -51,33 +51,6 @@ def test_an_absent_scheduler_is_bad_input(cloud, tmp_path, monkeypatch):
     assert not (tmp_path / "out").exists()
 
 
-def test_slurm_jobs_do_the_labelling_and_are_cancelled(command, cloud, saved, tmp_path, monkeypatch):
-    stand_ins = {
-        "sbatch": f'cp "$1" {tmp_path}/job; bash {tmp_path}/job >/dev/null 2>&1 & echo $!',
-        "scancel": f'echo "$1" > {tmp_path}/cancelled',
-    }
-    for name, script in stand_ins.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    jobs = {"jobs": 1, "cores": 1, "memory": "2 GB", "queue": "short"}
-    site = {
-        "jobqueue.slurm.scheduler-options": {"host": "127.0.0.1"},
-        "jobqueue.slurm.worker-extra-args": ["--host 127.0.0.1", "--no-dashboard", "--no-nanny"],
-        "jobqueue.slurm.death-timeout": 10,
-    }
-    pytest.importorskip("dask_jobqueue")
-    with pytest.importorskip("dask").config.set(site):
-        result = command("run", saved(cloud), "--out", tmp_path / "out", "--slurm", saved(jobs, "jobs.toml"))
-    assert result.status == 0 and load(tmp_path / "out").complete
-    assert "#SBATCH -p short" in (tmp_path / "job").read_text() and (tmp_path / "cancelled").exists()
-
-
-def test_a_slurm_file_cannot_put_commands_into_the_job_script(saved):
-    with pytest.raises(InputError, match="queue"):
-        cluster.read_slurm(saved({"jobs": 1, "cores": 1, "memory": "2 GB", "queue": "short\necho hello"}))
-
-
 def test_workers_diagonalize_a_continuum_model_as_this_process_does(tmp_path):
     study = {
         "model": {"name": "tmote2"},

@@ -1,7 +1,7 @@
 """Running a study from its file to its report."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,7 @@ def run(
     """Run or resume `study` in the folder `out`, and return the content of its summary.json.
 
     `study` is a study file, or a mapping with the content of one, whose "model" may be a `Model`.
-    `scheduler` is the address of a Dask scheduler, a Dask client or cluster, or a `study.cluster.Slurm`.
+    `scheduler` is the address of a Dask scheduler, a Dask client or cluster, or a `study.slurm.Slurm`.
     `quiet` hides the progress.
     """
     study = study if isinstance(study, Study) else read_study(study)
@@ -57,7 +57,9 @@ def run(
     check_folder(folder, manifest)
     needed = _bytes_to_come(study, folder)
     check_space(folder, needed)
-    with _workers(scheduler, threads) as workers, claim(folder, manifest) as files:
+    hired = ExitStack()
+    workers = hired.enter_context(_workers(scheduler, threads))
+    with hired, claim(folder, manifest) as files:
         for note in _notes(study):
             say(f"note: {note}")
         if needed and not quiet:
@@ -65,6 +67,8 @@ def run(
         with shown(quiet) as progress:
             with threadpool_limits(1):
                 fill(study, files, workers, threads, device, progress)
+            # The stages can take hours, for which a cluster's jobs would stand idle.
+            hired.close()
             return _conclude(study, files, threads, own_device, progress)
 
 

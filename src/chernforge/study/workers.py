@@ -14,7 +14,7 @@ from dataclasses import dataclass
 class Workers:
     executor: Executor
     slots: Callable[[], int]
-    """How many chunks can be computed at once just now."""
+    """How many chunks can be computed at once just now. It is asked every second while chunks are due."""
     is_local: bool
 
 

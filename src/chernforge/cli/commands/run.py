@@ -28,8 +28,8 @@ def run(
 ) -> None:
     """Run or resume a study: sample, label and write a report."""
     from chernforge.store.results import REPORT
-    from chernforge.study.cluster import read_slurm
     from chernforge.study.run import run as run_study
+    from chernforge.study.slurm import read_slurm
 
     if scheduler is not None and slurm is not None:
         raise InputError("give either --scheduler or --slurm")
