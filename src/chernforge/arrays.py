@@ -1,5 +1,6 @@
 """Names and helpers for the arrays that pass between packages."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -34,7 +35,7 @@ def take_samples(samples: Samples, rows: Any) -> dict[str, Array]:
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: Any) -> Array:
     """Zeros that start on a cache line, since vector loads that straddle two cost twice."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 64, dtype=np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)

@@ -74,15 +74,15 @@ class CudaOperator:
         return np.asarray(to_host(block[lane :: self.lanes]), dtype=complex)
 
     def recur(
-        self, first: int, latest: Sequence[Array], page: Array, excluded: Array, norms: Array
+        self, first: int, latest: Sequence[Array], page: Array, excluded: Array, norms: Sequence[Array]
     ) -> tuple[Array, Array]:
         given = np.zeros((2, 2 + len(page), self.lanes))
         given[1, :2] = norms
         coefficients = to_card(given)
         arguments = *self._constants, first, *latest, page, excluded, coefficients
         launch_together(cuda_kernels.recur, self._work, self.lanes, *arguments)
-        alphas, norms = to_host(coefficients)[:, 2:]
-        return alphas, norms
+        found = to_host(coefficients)
+        return found[0, 2:], found[1, 2:]
 
     def add_up(self, totals: Array, weights: Array, page: Array) -> None:
         launch(cuda_kernels.add_up, self._size, to_card(weights), page, totals)
@@ -91,7 +91,7 @@ class CudaOperator:
         """H times one complex vector, from the first step of a recurrence."""
         page = self.zeros(2)
         self.put(page[0], 0, vector)
-        alphas, norms = self.recur(0, (page[0], page[0]), page, self.zeros(0), np.ones((2, self.lanes)))
+        alphas, norms = self.recur(0, (page[0], page[0]), page, self.zeros(0), [np.ones(self.lanes)] * 2)
         return norms[0, 0] * self.get(page[1], 0) + alphas[1, 0] * vector
 
 

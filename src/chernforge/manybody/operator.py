@@ -57,12 +57,13 @@ class Operator:
         self.dimension = tables.sector.dimension
         self.lanes = 1 if len(matrices) == 1 else LANES
         self._real = np.finfo(dtype).dtype
+        self._zeros, self._ones = np.zeros(self.lanes), np.ones(self.lanes)
         self._size = -(-self.dimension * self.lanes // LANES) * kernels.STRIDE
         self.block_bytes = self._size * self._real.itemsize
         self._amplitudes = tables.sector.amplitudes.astype(self._real).ravel()
         self._matrices, self._widths = self._lay_out(matrices)
         # Rows of different tables scatter to the same places, so each further thread needs its own output.
-        self._outputs = list(self.zeros(min(threads, len(tables)) - 1))
+        self._outputs = [self.zeros(1)[0] for _ in range(min(threads, len(tables)) - 1)]
         shares = max(1, min(threads, self.block_bytes // _CACHED_BYTES))
         edges = [self._size // kernels.STRIDE * n // shares * kernels.STRIDE for n in range(shares + 1)]
         self._slices = [slice(*ends) for ends in pairwise(edges)]
@@ -87,7 +88,7 @@ class Operator:
         return np.ascontiguousarray(self._lane(block, lane), dtype=float).view(complex).ravel()
 
     def recur(
-        self, first: int, latest: Sequence[Array], page: Array, excluded: Array, norms: Array
+        self, first: int, latest: Sequence[Array], page: Array, excluded: Array, norms: Sequence[Array]
     ) -> tuple[Array, Array]:
         """Fill `page` with the Lanczos vectors from u_first on, after the two `latest` with these `norms`.
 
@@ -95,21 +96,21 @@ class Operator:
         left unnormalised, so that a step takes three passes over memory, and are orthogonal to `excluded`.
         Returns the alphas of the steps that make them, and their norms, each as (len(page), lanes).
         """
-        (previous, current), (following,), (earlier, norm) = latest, page, norms
-        alpha, ones = np.zeros(self.lanes), np.ones(self.lanes)
+        (previous, current), (earlier, norm), following, alpha = latest, norms, page[0], self._zeros
         if first:
-            self.combine(following, -(norm**2) / earlier * (first > 1), previous, alpha, previous)
+            coupling = -(norm**2) / earlier if first > 1 else self._zeros
+            self.combine(following, coupling, previous, self._zeros, previous)
             self.apply(current, following)
             alpha = self.dot(current, following) / norm**2
             self.combine(following, 1 / norm, following, -alpha / norm, current)
-        for other in excluded:
-            self.combine(following, ones, following, -self.dot(other, following), other)
+        for n in range(len(excluded)):
+            self.combine(following, self._ones, following, -self.dot(excluded[n], following), excluded[n])
         return alpha[None], np.maximum(np.sqrt(self.dot(following, following)), LEAST_NORM)[None]
 
     def add_up(self, totals: Array, weights: Array, page: Array) -> None:
         """totals[n] += sum_j weights[j, n, lane] page[j]."""
-        for total, weight in zip(totals, weights[0], strict=True):
-            self.combine(total, np.ones(self.lanes), total, weight, page[0])
+        for n in range(len(totals)):
+            self.combine(totals[n], self._ones, totals[n], weights[0, n], page[0])
 
     def dot(self, x: Array, y: Array) -> Array:
         """Re <x|y> for each lane."""
@@ -142,7 +143,7 @@ class Operator:
 
     def times(self, vector: Array) -> Array:
         """H times one complex vector, for an operator of one lane."""
-        (x,), (out,) = self.zeros(1), self.zeros(1)
+        x, out = self.zeros(1)[0], self.zeros(1)[0]
         self.put(x, 0, vector)
         self.apply(x, out)
         return self.get(out, 0)

@@ -49,7 +49,7 @@ class Recurrence:
         checkpoint: Checkpoint | None,
     ) -> None:
         self.operator, self._starts, self._stored, self._checkpoint = operator, starts, stored, checkpoint
-        self._length = operator.page_length
+        self._length, self._rounding = operator.page_length, 1e3 * float(np.finfo(operator.dtype).eps)
         self.alphas, self.norms = np.zeros((2, operator.lanes, MOST_STEPS + self._length))
         self.steps = self._newest = self._summed = 0
         self._excluded, self._sums = self._excluded_blocks(), operator.zeros(0)
@@ -71,7 +71,7 @@ class Recurrence:
     @property
     def exhausted(self) -> Array:
         """For each lane, whether its vectors span all that its start can reach."""
-        return self.norms[:, self.steps] < 1e3 * np.finfo(self.operator.dtype).eps
+        return self.norms[:, self.steps] < self._rounding
 
     def coefficients(self, lane: int) -> tuple[Array, Array]:
         return self.alphas[lane, : self.steps], self.norms[lane, 1 : self.steps + 1]
@@ -104,16 +104,17 @@ class Recurrence:
 
     def _make(self, first: int) -> None:
         """The page that begins with u_first."""
-        before = [max(first - 2, 0), max(first - 1, 0)]
-        latest, norms = list(map(self._block, before)), self.norms.T[before]
+        earlier, last = max(first - 2, 0), max(first - 1, 0)
+        latest = [self._block(earlier), self._block(last)]
+        latest_norms = self.norms[:, earlier], self.norms[:, last]
         if first == 0:
             self._put_starts(self._block(0))
         elif first > 1 and self._checkpoint and time.monotonic() > self._saved_at + SECONDS_BETWEEN_SAVES:
             self._newest = first - 1
             self._save(latest)
-        alphas, norms = self.operator.recur(first, latest, self._page(first), self._excluded, norms)
+        alphas, norms = self.operator.recur(first, latest, self._page(first), self._excluded, latest_norms)
         self._newest = first + self._length - 1
-        self.alphas.T[before[1] : self._newest] = alphas if first else alphas[1:]
+        self.alphas.T[last : self._newest] = alphas if first else alphas[1:]
         self.norms.T[first : self._newest + 1] = norms
 
     def _put_starts(self, block: Array) -> None:
