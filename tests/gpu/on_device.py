@@ -194,6 +194,17 @@ def test_chern_labels_are_those_of_the_cpu_and_close_calls_are_left_to_it(monkey
     assert proved.tolist() == [True] * 4 + [False] * 2
 
 
+def test_the_card_memory_that_a_plan_gives_is_just_enough(command, monkeypatch):
+    space, job = Space(Cluster.of("5x6"), 10), ("--cluster=5x6", "--particles=10", "--levels=1", "--json")
+    answer = command("plan", "checkerboard", *job).json
+    for key, levels in (("least_card_memory", 1), ("label_card_memory", sizes.LABEL_LEVELS)):
+        monkeypatch.setattr(cuda_runtime, "card_memory", lambda key=key: answer[key] + 1)
+        assert workspace.share_out(space, levels, 1, 1, device="cuda").jobs == 1
+        monkeypatch.setattr(cuda_runtime, "card_memory", lambda key=key: 0.99 * answer[key])
+        with pytest.raises(ShortOfMemory):
+            workspace.share_out(space, levels, 1, 1, device="cuda")
+
+
 def test_the_budget_follows_the_memory_of_the_card(monkeypatch):
     space = Space(Cluster.of("5x6"), 10)
     budgets = []

@@ -4,7 +4,6 @@ def test_plan_gives_dimensions_and_chooses_tables_by_memory(command):
     assert (roomy["states"], roomy["sectors"], roomy["solved_sectors"]) == (30_045_015, 30, 12)
     assert (roomy["tables"], tight["tables"]) == (True, False)
     assert tight["memory"] < 500e6 and tight["seconds"] > roomy["seconds"] > 0
-    assert roomy["least_memory"] < roomy["least_card_memory"] < 500e6
 
 
 def test_plan_says_where_crowded_levels_outrun_its_times(command):

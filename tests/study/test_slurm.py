@@ -86,11 +86,18 @@ def test_a_refused_job_is_an_error_that_cancels_the_others(site, tmp_path):
     assert (tmp_path / "cancelled").read_text() == "7\n" and not (tmp_path / "out").exists()
 
 
-def test_jobs_that_give_no_worker_end_the_run_but_a_silent_slurm_does_not(site, tmp_path):
-    squeue = "echo >> asked; [ $(wc -l < asked) -gt 2 ]"
+def test_an_interruption_cancels_the_job_that_is_being_submitted(site, tmp_path):
+    result = site(sbatch="kill -INT $PPID; sleep 0.5; echo 7", scancel='echo "$1" >> cancelled')
+    assert result.status == 130 and (tmp_path / "cancelled").read_text() == "7\n"
+
+
+def test_fruitless_jobs_end_the_run_but_a_silent_slurm_does_not(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("SQUEUE_PARTITION", "other")
+    squeue = "echo $SQUEUE_PARTITION >> asked; echo busy >&2; [ $(wc -l < asked) -gt 2 ]"
     result = site(JOBS | {"jobs": 2}, sbatch="echo >> jobs; wc -l < jobs", squeue=squeue, scancel="true")
     assert result.status == 1 and (tmp_path / "asked").read_text() == "\n" * 3
-    assert "job 1 ended without giving a worker" in result.err and "error: out: Slurm job 2" in result.err
+    assert result.err.count("squeue fails, so ended jobs go unseen: busy") == 1
+    assert "job 1 ended without finishing a chunk" in result.err and "error: out: Slurm job 2" in result.err
 
 
 def test_an_unknown_interface_is_bad_input():

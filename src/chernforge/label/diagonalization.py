@@ -20,6 +20,7 @@ from chernforge.lattice.cluster import Cluster
 from chernforge.manybody.case import Case
 from chernforge.manybody.criteria import gap_and_splitting
 from chernforge.manybody.density import Density, density_of
+from chernforge.manybody.diagnostics.hall import mesh_bytes
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.hypotheses import examine
 from chernforge.manybody.spectrum import Spectrum, State, complete_states
@@ -201,4 +202,5 @@ def _judge(case: Case, settings: ManyBodySettings, machine: Machine) -> Verdict:
     if not (settings.hall and case.spectrum.converged):
         return verdict_on(case)
     size = settings.degeneracy or case.degeneracy(budget)
-    return verdict_on(case, case.hall(size, machine.budget(space, size, sectors=machine.threads)))
+    budget = machine.budget(space, size, sectors=machine.threads, held=mesh_bytes(space, size))
+    return verdict_on(case, case.hall(size, budget))

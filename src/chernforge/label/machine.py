@@ -36,8 +36,8 @@ class Machine:
         if self.checkpoint is not None and Path(self.checkpoint).expanduser().is_file():
             raise InputError(f"checkpoints need a folder, and {self.checkpoint} is a file")
 
-    def budget(self, space: Space, levels: int, sectors: int = 1) -> Budget:
-        return share_out(space, levels, sectors, self.threads, self.memory, **self._options)
+    def budget(self, space: Space, levels: int, sectors: int = 1, held: int = 0) -> Budget:
+        return share_out(space, levels, sectors, self.threads, self.memory, held=held, **self._options)
 
     def complete(self, sectors: Sequence[Levels], count: int) -> None:
         """The `count` lowest levels of each of `sectors`."""

@@ -21,6 +21,7 @@ from chernforge.manybody.diagnostics.twists import Projector
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.hypotheses import examine
 from chernforge.manybody.kernels import LANES
+from chernforge.manybody.sizes import LABEL_LEVELS
 from chernforge.manybody.space import Space
 from chernforge.manybody.spectrum import Spectrum
 from chernforge.manybody.symmetry import representatives
@@ -102,7 +103,7 @@ def _label(
     solved = space.smaller_picture()
     size = min(batch_size(solved, threads, device), LANES * -(-len(makers) // (LANES * threads)) or 1)
     batches = [makers[start : start + size] for start in range(0, len(makers), size)]
-    budget = share_out(solved, 4 * size, max(len(batches), 1), threads, device=device)
+    budget = share_out(solved, LABEL_LEVELS * size, max(len(batches), 1), threads, device=device)
     with threadpool_limits(1):
         labelled = map_threads(
             lambda batch: _label_batch(batch, space, settings, budget), batches, budget.jobs

@@ -8,7 +8,15 @@ from chernforge.label.band import labelled_band
 from chernforge.label.manybody_settings import ManyBodySettings, space_of
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.sector import table_bytes, table_entries
-from chernforge.manybody.sizes import check_size, is_large, least_bytes, least_card_bytes, vector_bytes
+from chernforge.manybody.sizes import (
+    CARD_SHARE,
+    LABEL_LEVELS,
+    check_size,
+    is_large,
+    least_bytes,
+    least_card_bytes,
+    vector_bytes,
+)
 from chernforge.manybody.symmetry import representatives
 from chernforge.manybody.workspace import share_out
 from chernforge.models.model import Model
@@ -37,7 +45,9 @@ class JobPlan:
     tables: bool | None = None
     memory: int | None = None
     least_card_memory: int | None = None
-    """For `device="cuda"`. The times are those of the CPU."""
+    """What must be free on the card for `device="cuda"`. The times are those of the CPU."""
+    label_card_memory: int | None = None
+    """The same for a study's labels."""
     sector_seconds: float | None = None
     seconds: float | None = None
     """For all sectors."""
@@ -76,7 +86,8 @@ def plan(
         tables=budget.keeps_tables,
         memory=int(budget.jobs * each_job + budget.keeps_vectors * solved * levels * vector_bytes(space)),
         dilute=space.particles * (2 if space.bosons else 3) < sectors,
-        least_card_memory=least_card_bytes(space, levels),
+        least_card_memory=ceil(least_card_bytes(space, levels) / CARD_SHARE),
+        label_card_memory=ceil(least_card_bytes(space, LABEL_LEVELS) / CARD_SHARE),
         sector_seconds=sector / threads,
         seconds=_OVERHEAD + ceil(solved / budget.jobs) * sector / budget.threads,
         label_seconds=_LABEL_OVERHEAD

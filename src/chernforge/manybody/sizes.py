@@ -13,6 +13,10 @@ LARGE_DIMENSION = 200_000
 """Sectors beyond this are solved one Hamiltonian at a time, and sparingly."""
 CARD_LANES = 32
 """A warp's worth of Hamiltonians, whose threads then read and write neighbouring addresses."""
+CARD_SHARE = 0.85
+"""Of a card's free memory, what a budget counts on. The rest is lost between the arrays."""
+LABEL_LEVELS = 4
+"""The levels of a sector for which a label leaves room."""
 CARD_PAGE_BYTES = 2**26
 """The most for a page of several Lanczos vectors, and for the threads' entries where no table is kept."""
 

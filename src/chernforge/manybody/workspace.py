@@ -16,6 +16,8 @@ from chernforge.manybody.recurrence import AnyOperator
 from chernforge.manybody.sector import Sector, table_bytes
 from chernforge.manybody.sizes import (
     CARD_LANES,
+    CARD_SHARE,
+    LABEL_LEVELS,
     LARGE_DIMENSION,
     card_storage_bytes,
     card_table_bytes,
@@ -58,12 +60,16 @@ def share_out(
     threads: int,
     memory: int | None = None,
     *,
+    held: int = 0,
     device: str = "cpu",
     checkpoint: Files | None = None,
 ) -> Budget:
-    """The budget for `sectors` sectors within `memory`, by default most of what is at hand."""
+    """The budget for `sectors` sectors within `memory`, by default most of what is at hand.
+
+    The caller holds `held` bytes of it.
+    """
     vector, least = vector_bytes(space), least_bytes(space, levels)
-    free = int(0.7 * available_memory()) if memory is None else memory - _PROGRAM_BYTES
+    free = (int(0.7 * available_memory()) if memory is None else memory - _PROGRAM_BYTES) - held
     keeps_vectors = sectors * levels * vector <= 0.3 * (free - least)
     free -= sectors * levels * vector * keeps_vectors
     jobs = int(max(1, min(threads, sectors, free // (least + table_bytes(space) + 50 * vector))))
@@ -92,7 +98,11 @@ def batch_size(space: Space, threads: int, device: str = "cpu") -> int:
         return 1
     if device != "cpu":
         # Only if the threads all fit with full storage, as each may then draw up a budget of its own.
-        needed = least_card_bytes(space, 8 * CARD_LANES) + card_table_bytes(space) + card_storage_bytes(space)
+        needed = (
+            least_card_bytes(space, LABEL_LEVELS * 2 * CARD_LANES)
+            + card_table_bytes(space)
+            + card_storage_bytes(space)
+        )
         return 2 * CARD_LANES if needed * threads < min(_card_memory(), 0.7 * available_memory()) else LANES
     return 2 * LANES if 2000 * vector_bytes(space) * threads < 0.3 * available_memory() else LANES
 
@@ -137,7 +147,7 @@ def _on_card(budget: Budget, space: Space, levels: int) -> Budget:
 def _card_memory() -> int:
     from chernforge.cuda_runtime import card_memory
 
-    return int(0.85 * card_memory())
+    return int(CARD_SHARE * card_memory())
 
 
 @lru_cache(maxsize=2)

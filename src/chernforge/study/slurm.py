@@ -1,9 +1,10 @@
 """Dask workers in Slurm jobs."""
 
+import os
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -45,9 +46,18 @@ class Jobs:
     """The jobs of a dask-jobqueue `cluster`, whose own scaling sees neither refused nor ended ones."""
 
     def __init__(self, cluster: Any) -> None:
-        self.cluster, self._numbers, self._queried_at = cluster, count(), time.monotonic()
+        from distributed import SchedulerPlugin
+
+        class Watcher(SchedulerPlugin):
+            def transition(self, key: Any, start: str, finish: str, *_: Any, **details: Any) -> None:
+                if (start, finish) == ("processing", "memory"):
+                    productive.add(_job_of(cluster.scheduler.workers[details["worker"]]))
+
+        productive: set[str] = set()
+        cluster.scheduler.add_plugin(Watcher())
+        self.cluster, self._productive, self._numbers = cluster, productive, count()
         self._jobs: list[Any] = []
-        self._have_worked: set[str] = set()
+        self._queried_at, self._complaint = time.monotonic(), ""
 
     def submit(self) -> None:
         spec, scheduler = self.cluster.new_spec, self.cluster.scheduler
@@ -56,35 +66,55 @@ class Jobs:
         # Listed first, so that an interruption still cancels it.
         self._jobs.append(job)
         try:
-            self.cluster.sync(job.start)
+            self.cluster.sync(_in_turn, job, job.start)
         except (RuntimeError, OSError) as error:
+            self._jobs.remove(job)
             raise InputError(f"Slurm took no job: {str(error).split('stderr:')[-1].strip()}") from None
 
     def tend(self) -> None:
-        """Replace the jobs that have ended, as at their time limit, unless they never gave a worker."""
-        working = {str(worker.name).split("-")[0] for worker in list(self.cluster.scheduler.workers.values())}
-        self._have_worked |= working
-        absent = [job for job in self._jobs if job.name not in working]
-        if not absent or time.monotonic() < self._queried_at + SECONDS_BETWEEN_QUERIES:
-            return
-        queued, self._queried_at = _queued_jobs(), time.monotonic()
-        for job in (job for job in absent if queued is not None and job.job_id not in queued):
+        """Replace the jobs that have ended, as at their time limit. Stop once none is left."""
+        for job in self._ended():
             self._cancel(job)
-            if job.name in self._have_worked:
-                self.submit()
-                continue
-            failure = f"Slurm job {job.job_id} ended without giving a worker; its output file says why"
+            failure = self._replace(job)
             if not self._jobs:
                 raise ConnectionError(failure)
-            say(failure)
+            if failure:
+                say(failure)
 
     def cancel_all(self) -> None:
         for job in list(self._jobs):
             self._cancel(job)
 
+    def _replace(self, job: Any) -> str:
+        """Why `job` has no successor, if it has none. That of a fruitless job would fare no better."""
+        if job.name not in self._productive:
+            return f"Slurm job {job.job_id} ended without finishing a chunk; its output file says why"
+        try:
+            self.submit()
+        except InputError as error:
+            return str(error)
+        return ""
+
+    def _ended(self) -> list[Any]:
+        working = set(map(_job_of, list(self.cluster.scheduler.workers.values())))
+        absent = [job for job in self._jobs if job.name not in working]
+        if not absent or time.monotonic() < self._queried_at + SECONDS_BETWEEN_QUERIES:
+            return []
+        try:
+            queued = _queued_jobs()
+        except (OSError, subprocess.SubprocessError) as error:
+            complaint = f"squeue fails, so ended jobs go unseen: {getattr(error, 'stderr', None) or error}"
+            if complaint != self._complaint:
+                say(complaint.strip())
+            self._complaint = complaint
+            return []
+        finally:
+            self._queried_at = time.monotonic()
+        return [job for job in absent if job.job_id not in queued]
+
     def _cancel(self, job: Any) -> None:
         self._jobs.remove(job)
-        self.cluster.sync(job.close)
+        self.cluster.sync(_in_turn, job, job.close)
 
 
 @contextmanager
@@ -93,7 +123,9 @@ def submitted(slurm: Slurm) -> Iterator[Jobs]:
     cluster_type = import_jobqueue().SLURMCluster
     import dask
 
-    options = {"dashboard_address": None, **dask.config.get("jobqueue.slurm.scheduler-options")}
+    # Jobs that start together end together, and a chunk may then pass through all their dying workers.
+    options = {"dashboard_address": None, "allowed_failures": 3 * slurm.jobs * slurm.cores}
+    options |= dask.config.get("jobqueue.slurm.scheduler-options")
     keys = slurm.model_dump(exclude={"jobs"}, exclude_none=True)
     try:
         cluster = cluster_type(**keys, processes=slurm.cores, scheduler_options=options)
@@ -120,9 +152,19 @@ def import_jobqueue() -> Any:
     return dask_jobqueue
 
 
-def _queued_jobs() -> list[str] | None:
-    """The numbers of this user's waiting and running jobs, or None while Slurm does not answer."""
-    answer = subprocess.run(
-        ["squeue", "--me", "--all", "--noheader", "--format=%i"], capture_output=True, text=True
-    )
-    return None if answer.returncode else answer.stdout.split()
+async def _in_turn(job: Any, action: Callable[[], Awaitable[None]]) -> None:
+    """A job has no number to cancel until `sbatch` has answered."""
+    async with job.lock:
+        await action()
+
+
+def _job_of(worker: Any) -> str:
+    return str(worker.name).split("-")[0]
+
+
+def _queued_jobs() -> list[str]:
+    """The numbers of this user's waiting and running jobs, without the filters that the user has set."""
+    unfiltered = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    command = ["squeue", "--me", "--all", "--noheader", "--format=%i"]
+    answer = subprocess.run(command, env=unfiltered, capture_output=True, text=True, check=True, timeout=60)
+    return answer.stdout.split()

@@ -80,7 +80,8 @@ def _rows(found: "JobPlan", samples: int | None) -> Iterator[tuple[str, str]]:
         "memory",
         f"{(found.memory or 0) / 1e9:.2g} GB; a sector needs {found.least_memory / 1e9:.2g} GB at least",
     )
-    yield "with --device cuda", f"{(found.least_card_memory or 0) / 1e9:.2g} GB on the card at least"
+    on_card = (found.least_card_memory if samples is None else found.label_card_memory) or 0
+    yield "with --device cuda", f"{on_card / 1e9:.3g} GB free on the card at least"
     yield "one sector", _about(found.sector_seconds)
     yield "all sectors", _about(found.seconds)
     yield "a study's label", _about(found.label_seconds)

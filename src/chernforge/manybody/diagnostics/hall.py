@@ -83,8 +83,12 @@ def hall_number(
     return Hall(None, f"{size}x{size} twists do not resolve the lowest {count} state(s) or their band")
 
 
+def mesh_bytes(space: Space, states: int, size: int = MESHES[0]) -> int:
+    return (size + 1) ** 2 * states * vector_bytes(space)
+
+
 def check_hall_size(space: Space, states: int, size: int = MESHES[0]) -> None:
-    require_memory((size + 1) ** 2 * states * vector_bytes(space), f"the Hall number on {size}x{size} twists")
+    require_memory(mesh_bytes(space, states, size), f"the Hall number on {size}x{size} twists")
 
 
 class _Mesh:
