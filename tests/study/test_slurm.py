@@ -1,6 +1,7 @@
 """Studies in Slurm jobs, with stand-ins for Slurm's commands and real workers on loopback."""
 
 import os
+import signal
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -86,7 +87,10 @@ def test_a_refused_job_is_an_error_that_cancels_the_others(site, tmp_path):
     assert (tmp_path / "cancelled").read_text() == "7\n" and not (tmp_path / "out").exists()
 
 
-def test_an_interruption_cancels_the_job_that_is_being_submitted(site, tmp_path):
+def test_an_interruption_cancels_the_job_that_is_being_submitted(site, tmp_path, request):
+    # Tests that run in the background inherit a Ctrl-C that is ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     result = site(sbatch="kill -INT $PPID; sleep 0.5; echo 7", scancel='echo "$1" >> cancelled')
     assert result.status == 130 and (tmp_path / "cancelled").read_text() == "7\n"
 
@@ -110,7 +114,10 @@ def test_an_unknown_interface_is_bad_input():
 
 
 def test_ctrl_c_still_interrupts_once_dask_jobqueue_is_imported():
-    script = "import signal, chernforge.study.slurm as s; s.import_jobqueue(); signal.raise_signal(2)"
+    script = (
+        "import signal, chernforge.study.slurm; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "chernforge.study.slurm.import_jobqueue(); signal.raise_signal(signal.SIGINT)"
+    )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.returncode != 0 and result.stderr.endswith("KeyboardInterrupt\n")
 

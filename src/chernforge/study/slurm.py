@@ -1,5 +1,6 @@
 """Dask workers in Slurm jobs."""
 
+import asyncio
 import os
 import signal
 import subprocess
@@ -153,9 +154,13 @@ def import_jobqueue() -> Any:
 
 
 async def _in_turn(job: Any, action: Callable[[], Awaitable[None]]) -> None:
-    """A job has no number to cancel until `sbatch` has answered."""
-    async with job.lock:
-        await action()
+    """A job has no number to cancel until `sbatch` has answered, so Ctrl-C lets that finish first."""
+
+    async def locked() -> None:
+        async with job.lock:
+            await action()
+
+    await asyncio.shield(locked())
 
 
 def _job_of(worker: Any) -> str:
