@@ -34,6 +34,8 @@ def recur(
     lanes = len(scales)
     lane, start, stride = cuda.threadIdx.x % lanes, cuda.grid(1), cuda.gridsize(1)
     earlier, norm = coefficients[1, 0, lane], coefficients[1, 1, lane]
+    # In Numba's simulator, the first use of shared memory can give each thread an array of its own.
+    _total(0.0, shares[0])
     for row in range(len(page)):
         following, alpha = page[row], 0.0
         if first + row > 0:
@@ -101,6 +103,7 @@ def _total(share: float, shares: Array) -> float:
 
 @cuda.jit(device=True)
 def _total_in_block(share: float, lanes: int) -> float:
+    """Only `_total` may call this, since Numba would define the shared array again for a second caller."""
     shared, thread, half = cuda.shared.array(MOST_THREADS, np.float64), cuda.threadIdx.x, cuda.blockDim.x // 2
     cuda.syncthreads()
     shared[thread] = share
