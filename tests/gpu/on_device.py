@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from numba import cuda
 from twins.many_body import random_band
 
 from chernforge import cuda_runtime
@@ -18,6 +19,7 @@ from chernforge.label.topology import TopologySettings, label_topology
 from chernforge.lattice.cluster import Cluster
 from chernforge.manybody import cuda_operator, eigensolver, lanczos, recurrence, sizes, workspace
 from chernforge.manybody.cuda_operator import CudaOperator
+from chernforge.manybody.cuda_product import scatter_product
 from chernforge.manybody.hamiltonian import band_hamiltonian
 from chernforge.manybody.operator import Operator, Tables
 from chernforge.manybody.recurrence import Checkpoint, Recurrence, Start
@@ -57,7 +59,7 @@ flat = true
 
 @pytest.fixture
 def launched(monkeypatch):
-    """Counts launches by kernel, and the pages by lanes. Tiny sectors go to the card as large ones do."""
+    """Counts launches by kernel, and the steps by lanes. Tiny sectors go to the card as large ones do."""
     counts = Counter()
 
     def counting(kernel, work, *arguments):
@@ -65,7 +67,8 @@ def launched(monkeypatch):
         cuda_runtime.launch(kernel, work, *arguments)
 
     def counting_together(kernel, work, lanes, *arguments):
-        counts.update([kernel.__name__, f"{lanes} lanes"])
+        *_, page, _, _ = arguments
+        counts.update({kernel.__name__: 1, "steps": len(page), f"{lanes} lanes": len(page)})
         cuda_runtime.launch_together(kernel, work, lanes, *arguments)
 
     monkeypatch.setattr(cuda_operator, "launch", counting)
@@ -104,11 +107,16 @@ def test_products_equal_those_of_the_cpu(name, keeps_table):
 def test_each_lane_has_the_recurrence_of_the_cpu_whatever_its_size(keeps_table):
     tables, matrices, vectors = problem(SPACES["fermions"], 3)
     excluded = np.linalg.qr(vectors[::-1].T).Q.T
-    starts = [Start(1e-6 * vectors[0], []), Start(0 * vectors[1], []), Start(1e12 * vectors[0], excluded[:2])]
+    starts = [
+        Start(1e-12 * vectors[0], []),
+        Start(0 * vectors[1], []),
+        Start(1e12 * vectors[0], excluded[:2]),
+    ]
     found = advanced(CudaOperator(tables, matrices, np.complex64, keeps_table), starts, 9)
     for lane, (matrix, start) in enumerate(zip(matrices, starts, strict=True)):
         expected = advanced(Operator(tables, [matrix], np.complex128), [start], 9)
-        np.testing.assert_allclose(found.coefficients(lane), expected.coefficients(0), rtol=0, atol=1e-4)
+        np.testing.assert_allclose(found.coefficients(lane), expected.coefficients(0), rtol=0, atol=1e-5)
+        np.testing.assert_allclose(found.norms[lane, 0], expected.norms[0, 0], rtol=1e-6)
     assert found.exhausted.tolist() == [False, True, False]
 
 
@@ -125,6 +133,22 @@ def test_products_do_not_depend_on_the_order_of_the_threads():
     operators = [CudaOperator(tables, matrices, np.complex128, keeps) for keeps in (False, True, True)]
     first, *others = (operator.times(vector) for operator in operators)
     np.testing.assert_array_equal(others, [first, first])
+
+
+@cuda.jit
+def scatter(product, x):
+    scatter_product(product, x, 2.0**50)
+
+
+def test_the_sums_of_a_product_do_not_depend_on_the_grid():
+    tables, matrices, (vector,) = problem(SPACES["fermions"])
+    sums = []
+    for grid in ((2, 2), (131, 3)):
+        product, *_ = CudaOperator(tables, matrices, np.complex128, True)._constants
+        scatter[grid](product, cuda_runtime.to_card(vector))
+        sums.append(cuda_runtime.to_host(product.sums))
+    assert sums[0].any()
+    np.testing.assert_array_equal(*sums)
 
 
 @pytest.mark.parametrize(("length", "stored"), [(1, 0), (1, 4), (3, 0), (3, 2)])
@@ -155,7 +179,7 @@ def test_the_ed_command_gives_the_levels_of_the_cpu(command, launched):
     expected = command(*job).json["sectors"][0]
     assert not launched
     found = command(*job, "--device=cuda").json["sectors"][0]
-    assert launched["recur"] > 3
+    assert launched["steps"] > 10
     assert found["energies"] == pytest.approx(expected["energies"], rel=0, abs=1e-9)
 
 
@@ -163,7 +187,7 @@ def test_many_hamiltonians_at_once_get_the_labels_of_the_cpu(launched):
     source, samples = model("checkerboard"), {"t2": np.array([0.25, 0.29, 0.33])}
     settings = ManyBodySettings.parse({"cluster": "3x3", "particles": 3, "flat": True})
     expected, found = (label_manybody(source, samples, settings, 1, device) for device in ("cpu", "cuda"))
-    assert launched["3 lanes"] > 3
+    assert launched["3 lanes"] > 10
     np.testing.assert_array_equal(found["phase"].codes, expected["phase"].codes)
     for name in ("ground_energy", "gap", "splitting"):
         np.testing.assert_allclose(found[name], expected[name], rtol=0, atol=1e-9)
