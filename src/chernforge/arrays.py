@@ -33,9 +33,9 @@ def take_samples(samples: Samples, rows: Any) -> dict[str, Array]:
     return {name: values[rows] for name, values in samples.items()}
 
 
-def aligned_zeros(shape: int | tuple[int, ...], dtype: Any) -> Array:
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
     """Zeros that start on a cache line, since vector loads that straddle two cost twice."""
-    size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 64, dtype=np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)

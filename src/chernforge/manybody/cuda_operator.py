@@ -22,7 +22,7 @@ from chernforge.cuda_runtime import (
 from chernforge.manybody import cuda_kernels
 from chernforge.manybody.cuda_product import Product, Rows, list_rows, rows_of
 from chernforge.manybody.operator import Tables
-from chernforge.manybody.sizes import CARD_PAGE_BYTES
+from chernforge.manybody.sizes import CARD_PAGE_BYTES, card_column_words
 from chernforge.manybody.space import Space
 
 _FULL_SCALE = 2.0**62
@@ -39,7 +39,7 @@ class CudaOperator:
         self.block_bytes = self._size * np.dtype(dtype).itemsize
         self.page_length = min(max(CARD_PAGE_BYTES // self.block_bytes, 1), _LONGEST_PAGE)
         rows, count = _rows_on_card(space)
-        self._work, height = self.lanes * max(count, self.dimension), 2 + space.pairs.first.shape[1]
+        self._work, height = self.lanes * max(count, self.dimension), card_column_words(space)
         if not keeps_table:
             self._work = min(self._work, CARD_PAGE_BYTES // (8 * height))
         product = Product(

@@ -77,7 +77,7 @@ class Operator:
         if not (count := size // self.block_bytes):
             return ()
         if len(getattr(_local, "memory", ())) < size:
-            _local.memory = aligned_zeros(size, np.uint8)
+            _local.memory = aligned_zeros((size,), np.uint8)
         return _local.memory[: count * self.block_bytes].view(self._real).reshape(count, 1, self._size)
 
     def put(self, block: Array, lane: int, vector: Array) -> None:

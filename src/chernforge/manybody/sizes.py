@@ -41,8 +41,13 @@ def least_card_bytes(space: Space, levels: int) -> int:
     return least_bytes(space, levels) + _basis_bytes(space) + 2 * vector_bytes(space) + 3 * CARD_PAGE_BYTES
 
 
+def card_column_words(space: Space) -> int:
+    """A column of the card's table holds a state's block, its number of entries, and those."""
+    return 2 + space.pairs.first.shape[1]
+
+
 def card_table_bytes(space: Space) -> int:
-    return 8 * (2 + space.pairs.first.shape[1]) * space.states(space.particles - 2)
+    return 8 * card_column_words(space) * space.states(space.particles - 2)
 
 
 def card_storage_bytes(space: Space) -> int:

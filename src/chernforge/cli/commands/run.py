@@ -29,11 +29,14 @@ def run(
     """Run or resume a study: sample, label and write a report."""
     from chernforge.store.results import REPORT
     from chernforge.study.run import run as run_study
-    from chernforge.study.slurm import read_slurm
 
     if scheduler is not None and slurm is not None:
         raise InputError("give either --scheduler or --slurm")
-    workers = scheduler if slurm is None else read_slurm(slurm)
+    workers: object = scheduler
+    if slurm is not None:
+        from chernforge.study.slurm import read_slurm
+
+        workers = read_slurm(slurm)
     try:
         summary = run_study(study, out, threads=threads, device=device.value, scheduler=workers)
     except KeyboardInterrupt:

@@ -177,10 +177,8 @@ class _Mesh:
 
         def solve(task: tuple[Point, int]) -> tuple[Levels, Array]:
             point, momentum = task
-            (_, hamiltonian, transport), origin = (
-                prepared[point],
-                self.points[_parent(point)].manifold[momentum],
-            )
+            _, hamiltonian, transport = prepared[point]
+            origin = self.points[_parent(point)].manifold[momentum]
             starts = transport(origin.sector, origin.vectors)
             normalised = starts / np.linalg.norm(starts, axis=1, keepdims=True)
             sector = sectors_of(hamiltonian.space)[momentum]
